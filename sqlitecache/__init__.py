@@ -1,0 +1,9 @@
+"""Cut a support bot's language-model calls without giving customers wrong answers."""
+
+from ._cache.cache import Cache
+from ._rules.embedding import Embedder
+from ._rules.policy import Policy
+from ._rules.values import Answer, Result
+from ._store import CacheFileError, StoreError
+
+__all__ = ["Answer", "Cache", "CacheFileError", "Embedder", "Policy", "Result", "StoreError"]

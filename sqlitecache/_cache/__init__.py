@@ -1,0 +1,1 @@
+"""The request path, written once, with thin sync and async drivers."""

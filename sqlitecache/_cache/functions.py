@@ -1,0 +1,43 @@
+"""Turn a call of a decorated function into a text and parameters."""
+
+import contextlib
+import inspect
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from .._rules.keys import fingerprint
+
+
+class CachedFunction:
+    def __init__(self, function: Callable[..., Any], params: Mapping[str, object] | None) -> None:
+        if not hasattr(function, "__qualname__"):
+            raise TypeError(f"cached needs a named function, not {function!r}")
+        if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+            raise TypeError(f"{function.__qualname__} is a generator: cached needs a function that returns its answer")
+        self._signature = inspect.signature(function)
+        self._text_name = next(iter(self._signature.parameters), "self")
+        if self._text_name in ("self", "cls"):
+            raise TypeError(
+                f"the first argument of {function.__qualname__} must be the text; in a method, use get_or_call"
+            )
+        self._fixed = {"function": _identity(function), "params": params or {}}
+
+    def split(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[str, dict[str, object]]:
+        bound = self._signature.bind(*args, **kwargs)
+        bound.apply_defaults()
+        return bound.arguments.pop(self._text_name), {**self._fixed, "arguments": bound.arguments}
+
+
+def _identity(function: Callable[..., Any]) -> list[object]:
+    """Lambdas share a name, as do the functions that one factory makes, so their code and constants count too."""
+    identity: list[object] = [f"{function.__module__}.{function.__qualname__}"]
+    function = inspect.unwrap(function)
+    if function.__name__ == "<lambda>":
+        code = function.__code__
+        constants = [repr(constant) for constant in code.co_consts if not inspect.iscode(constant)]
+        identity.append(fingerprint(code.co_code.hex(), code.co_names, code.co_freevars, constants).hex())
+    for cell in getattr(function, "__closure__", None) or ():
+        with contextlib.suppress(ValueError):  # not assigned yet
+            if isinstance(cell.cell_contents, str | int | float):
+                identity.append(cell.cell_contents)
+    return identity

@@ -1,0 +1,48 @@
+"""The names under which the cache counts what happens. They are stored in the file."""
+
+from enum import StrEnum
+
+
+class Event(StrEnum):
+    # Every request ends in one hit or one miss.
+    EXACT = "exact"
+    SEMANTIC = "semantic"
+    NEGATIVE = "negative"
+    SHARED = "shared"
+
+    NEW = "new"
+    EXPIRED = "expired"
+    CHANGED = "changed"  # known under another model or prompt version
+    GATE = "gate"  # the answer type or the lifetime rules out reuse
+    LEARNING = "learning"
+    UNSURE = "unsure"  # the neighbours' answer was too risky
+    NEAR_MISS = "near_miss"
+    AUDIT = "audit"
+    COMPLAINED = "complained"
+    TOO_LARGE = "too_large"
+    UNAVAILABLE = "unavailable"  # the file or the embedder
+
+    # Counted beside requests.
+    AUDIT_RIGHT = "audit_right"
+    AUDIT_WRONG = "audit_wrong"
+    COMPLAINT = "complaint"
+    MODEL_ERROR = "model_error"
+    FILE_FAULT = "file_fault"
+    SEMANTIC_FAULT = "semantic_fault"
+    TOKENS_SAVED = "tokens_saved"
+
+
+HITS = (Event.EXACT, Event.SEMANTIC, Event.NEGATIVE, Event.SHARED)
+MISSES = (
+    Event.NEW,
+    Event.EXPIRED,
+    Event.CHANGED,
+    Event.GATE,
+    Event.LEARNING,
+    Event.UNSURE,
+    Event.NEAR_MISS,
+    Event.AUDIT,
+    Event.COMPLAINED,
+    Event.TOO_LARGE,
+    Event.UNAVAILABLE,
+)

@@ -1,0 +1,102 @@
+"""Reduce a question to the form that decides whether two texts are the same question.
+
+Each rule removes only what typing adds. Where a difference could carry meaning it is kept,
+because two keys for one question cost a model call and one key for two gives a wrong answer.
+"""
+
+import textwrap
+import unicodedata
+
+import regex
+
+# NFKC would flatten these into their neighbours: 10² to 102, 1½ to 11⁄2.
+_NOT_FLATTENED = regex.compile(r"([\p{No}\p{Dt=Super}\p{Dt=Sub}]+)")
+# Joiners, emoji tags and glyph selectors are spelling. The tatweel only stretches a word.
+_INVISIBLE = regex.compile(
+    r"[[\p{Default_Ignorable_Code_Point}\N{ARABIC TATWEEL}]"
+    r"--[\p{Join_Control}\p{Script=Mongolian}\U000e0020-\U000e01ef]]",
+    regex.V1,
+)
+_QUOTES = {"‘": "'", "’": "'", "“": '"', "”": '"', "„": '"'}
+_LOCAL_DIGIT_OR_QUOTE = regex.compile(rf"[[\d{''.join(_QUOTES)}]--[0-9]]", regex.V1)
+
+_INDENTED_LINE = regex.compile(r"\n[ \t]+\S")
+_UNSPACED = r"[\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}]"
+_IDLE_SPACE = regex.compile(rf" (?:(?={_UNSPACED})|(?<={_UNSPACED} ))")
+
+_OPENING = regex.compile(r"[¿¡ ]+")
+# Matched from the end. "5!" is a factorial, so a mark straight after a digit stays.
+_CLOSING = regex.compile(r"(?r)(?:(?<!\d)!|(?!!)[\p{Terminal_Punctuation} ])+")
+_QUOTED = regex.compile(r'"([^"]+)"|«([^«»]+)»|「([^「」]+)」')
+
+_CAPITAL_THAT_MAY_MATTER = regex.compile(r"[\d/\\=_]|\p{Ll}\p{Lu}")
+_ASCII_RUN = regex.compile(r"((?:(?<=\d) )?[!-~]+)")
+_CASE_MATTERS = regex.compile(
+    r"""
+      ^\ [A-Za-z]{1,2}(?:ps|h|z|/s)?(?![A-Za-z])  # a unit after a number: 100 Mb
+    | \d[-.]?[A-Za-z] | [A-Za-z][-.]?\d           # a code: aB3xQ9
+    | [/\\=_]                                     # an address, path or variable
+    | [a-z][A-Z](?![a-z]{2})                      # capitals that start no word: AbC, unlike PayPal
+    """,
+    regex.VERBOSE,
+)
+
+
+def normalize(text: str) -> str:
+    """Return `text` without the differences of case, width, spacing and end punctuation."""
+    if not text.isascii():
+        text = plain_characters(text)
+    if "\n" in text and _INDENTED_LINE.search(layout := _layout(text)):
+        return layout  # pasted code or data, where indentation, case and punctuation all count
+    text = " ".join(text.split())
+    if not text.isascii():
+        text = _IDLE_SPACE.sub("", text)
+    text = _lower(_trim(text) or text)
+    return text if text.isascii() else _compatible(text)
+
+
+def plain_characters(text: str) -> str:
+    # NFKC can bring out a tatweel, and removing one can let two characters compose.
+    text = _compatible(_INVISIBLE.sub("", _compatible(text)))
+    return _LOCAL_DIGIT_OR_QUOTE.sub(_ascii_form, text)
+
+
+def _ascii_form(found: regex.Match[str]) -> str:
+    return _QUOTES.get(found[0]) or str(unicodedata.digit(found[0], found[0]))
+
+
+def _compatible(text: str) -> str:
+    if unicodedata.is_normalized("NFKC", text):
+        return text
+    pieces = _NOT_FLATTENED.split(text)
+    pieces[::2] = [unicodedata.normalize("NFKC", piece) for piece in pieces[::2]]
+    return "".join(pieces)
+
+
+def _layout(text: str) -> str:
+    return textwrap.dedent("\n".join(line.rstrip() for line in text.splitlines())).strip("\n")
+
+
+def _trim(text: str) -> str:
+    text = _trim_marks(text)
+    if quoted := _QUOTED.fullmatch(text):
+        inner = _trim_marks(quoted[quoted.lastindex or 0])
+        if inner and not _QUOTED.fullmatch(inner):
+            return inner
+    return text
+
+
+def _trim_marks(text: str) -> str:
+    opening, closing = _OPENING.match(text), _CLOSING.match(text)
+    return text[opening.end() if opening else 0 : closing.start() if closing else None]
+
+
+def _lower(text: str) -> str:
+    lowered = text.lower()
+    if lowered == text or not _CAPITAL_THAT_MAY_MATTER.search(text):
+        return lowered
+    return "".join([piece if _case_matters(piece) else piece.lower() for piece in _ASCII_RUN.split(text)])
+
+
+def _case_matters(piece: str) -> bool:
+    return not piece.islower() and piece.isascii() and _CASE_MATTERS.search(piece) is not None

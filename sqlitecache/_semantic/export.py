@@ -1,0 +1,65 @@
+"""Turn a sentence-transformers model into an int8 ONNX file: `python -m` this module, MODEL FOLDER.
+
+It runs as a process of its own, so that the bot never holds torch in memory.
+"""
+
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import torch
+from onnxruntime.quantization import QuantType, quantize_dynamic
+from sentence_transformers import SentenceTransformer
+
+from .onnx_model import MODEL_FILE, TOKENIZER_FILE, OnnxEmbedder
+
+_SAMPLES = ["where is my order", "how long does a refund take to reach the card that i paid with last week"]
+_MIN_COSINE_TO_ORIGINAL = 0.9
+
+
+class _Unpadded(torch.nn.Module):
+    """The whole model, pooling included, for texts of one length. Padding would change int8 results."""
+
+    def __init__(self, model: SentenceTransformer) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, ids: torch.Tensor) -> torch.Tensor:
+        vectors: torch.Tensor = self.model({"input_ids": ids, "attention_mask": torch.ones_like(ids)})[
+            "sentence_embedding"
+        ]
+        return vectors
+
+
+def export(name: str, folder: Path) -> None:
+    model = SentenceTransformer(name, device="cpu").float()
+    original = model.encode(_SAMPLES, normalize_embeddings=True)
+    ids = model.tokenizer(_SAMPLES[:1] * 2, return_tensors="pt")["input_ids"]
+    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+        full = Path(scratch, MODEL_FILE)
+        torch.onnx.export(
+            _Unpadded(model).eval(),
+            (ids,),
+            full,
+            input_names=["ids"],
+            output_names=["vectors"],
+            dynamic_axes={"ids": {0: "texts", 1: "tokens"}, "vectors": {0: "texts"}},
+            dynamo=False,
+            opset_version=17,
+        )
+        # Seven-bit weights cannot overflow on processors without VNNI.
+        quantize_dynamic(full, folder / MODEL_FILE, weight_type=QuantType.QInt8, per_channel=True, reduce_range=True)
+    tokenizer = model.tokenizer.backend_tokenizer
+    tokenizer.no_padding()
+    tokenizer.enable_truncation(model.max_seq_length)
+    tokenizer.save(str(folder / TOKENIZER_FILE), pretty=False)
+
+    exported = OnnxEmbedder(name, folder).embed(_SAMPLES)
+    cosines = (exported * original).sum(axis=1) / np.linalg.norm(exported, axis=1)
+    if not cosines.min() >= _MIN_COSINE_TO_ORIGINAL:
+        raise RuntimeError(f"the int8 copy does not match the model (cosine {cosines.min():.2f})")
+
+
+if __name__ == "__main__":
+    export(sys.argv[1], Path(sys.argv[2]))

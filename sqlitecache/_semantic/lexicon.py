@@ -1,0 +1,93 @@
+"""Ask the embedder what kind of word a word is, so that a few English anchors serve every language it knows."""
+
+from collections.abc import Iterable
+from enum import Enum, auto
+
+import numpy as np
+
+from .embedder import Vectors
+from .wording import Change, Wording, join, terms
+
+
+class Kind(Enum):
+    ORDINARY = auto()
+    NEGATION = auto()
+    FILLER = auto()  # courtesy, articles and the like: no answer depends on them
+
+
+_NUMBERS = ["two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve"]
+_ANCHORS: dict[str, Kind | str] = {
+    **dict.fromkeys(
+        ["not", "no", "never", "without", "cannot", "don't", "isn't", "didn't", "won't", "nothing"], Kind.NEGATION
+    ),
+    **dict.fromkeys(
+        ["hello", "hi", "hi there", "please", "thanks", "thank you", "excuse me", "quick question"], Kind.FILLER
+    ),
+    **dict.fromkeys(["do", "can", "could", "the", "a", "an", "my"], Kind.FILLER),
+    # These win the words that would otherwise land on the nearest anchor above.
+    **dict.fromkeys(
+        [
+            "yes",
+            "with",
+            "always",
+            "able",
+            "must",
+            "on",
+            "off",
+            "in",
+            "to",
+            "from",
+            "one",
+            "and",
+            "is",
+            "i",
+            "you",
+            "but",
+        ],
+        Kind.ORDINARY,
+    ),
+    **{word: str(value) for value, word in enumerate(_NUMBERS, 2)},
+}
+_MEANINGS = list(_ANCHORS.values())
+_MIN_COSINE = {Kind.NEGATION: 0.76, Kind.FILLER: 0.88}
+_MIN_COSINE_TO_NUMBER = 0.85
+_MIN_LEAD = 0.03  # over an anchor of another kind: an embedder that cannot tell them apart decides nothing
+_REMEMBERED = 50_000
+
+
+class Lexicon:
+    def __init__(self, vectors: Vectors) -> None:
+        self.vectors = vectors
+        self._anchors = np.array(vectors.afresh(list(_ANCHORS)))
+        self._known = dict(_ANCHORS)
+
+    def negates(self, wording: Wording) -> bool:
+        return Kind.NEGATION in self._meanings(terms(wording))
+
+    def figures(self, wording: Wording) -> set[str]:
+        """Return a text's figures, with small numbers that are spelled out as digits."""
+        spelled = self._meanings(word for word in terms(wording) if word not in wording.figures)
+        return {*wording.figures, *(meaning for meaning in spelled if isinstance(meaning, str))}
+
+    def is_filler(self, change: Change) -> bool:
+        return all(
+            self._meanings([join(side)]) == {Kind.FILLER} or self._meanings(side) == {Kind.FILLER}
+            for side in change
+            if side
+        )
+
+    def _meanings(self, words: Iterable[str]) -> set[Kind | str]:
+        known, words = self._known, set(words)
+        if new := sorted(word for word in words if word not in known):
+            known.update(
+                zip(new, (self._nearest(self._anchors @ vector) for vector in self.vectors.afresh(new)), strict=True)
+            )
+            if len(known) > _REMEMBERED:
+                self._known = dict(_ANCHORS)
+        return {known[word] for word in words}
+
+    def _nearest(self, cosines: np.ndarray) -> Kind | str:
+        meaning = _MEANINGS[int(cosines.argmax())]
+        rival = cosines[[other != meaning for other in _MEANINGS]].max()
+        needed = _MIN_COSINE_TO_NUMBER if isinstance(meaning, str) else _MIN_COSINE.get(meaning, 0)
+        return meaning if cosines.max() >= max(needed, rival + _MIN_LEAD) else Kind.ORDINARY

@@ -1,0 +1,108 @@
+"""The default embedder: an int8 ONNX copy of a sentence-transformers model, made once per user."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+import filelock
+import numpy as np
+import onnxruntime
+import platformdirs
+from numpy.typing import NDArray
+from tokenizers import Tokenizer
+
+from .._rules.keys import fingerprint
+
+MODEL_FILE = "model.onnx"
+TOKENIZER_FILE = "tokenizer.json"
+_EXPORT_VERSION = 1
+_MAX_UNKNOWN_SHARE = 0.2  # of a text's characters
+_BATCH = 32
+
+
+class OnnxEmbedder:
+    def __init__(self, name: str, folder: Path) -> None:
+        self.name = name
+        # Shared by threads without a lock: only changing its settings needs one, and they are fixed.
+        self._tokenizer = Tokenizer.from_file(str(folder / TOKENIZER_FILE))
+        self._window: int = (self._tokenizer.truncation or {})["max_length"]
+        self._unknown = {self._tokenizer.token_to_id(token) for token in ("<unk>", "[UNK]")}
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = min(4, os.cpu_count() or 1)
+        # Idle threads that keep spinning would take the processor from the bot.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+        self._session = onnxruntime.InferenceSession(folder / MODEL_FILE, options, providers=["CPUExecutionProvider"])
+
+    @classmethod
+    def load(cls, model: str) -> "OnnxEmbedder":
+        """Load a model by its name or folder, exporting it first if this user never has."""
+        source = Path(model).expanduser()
+        files = sorted(path for path in source.rglob("*") if path.is_file())
+        # A folder is named by its contents, so that a model retrained in place is another model.
+        identity = [(str(path.relative_to(source)), path.stat().st_size, path.stat().st_mtime) for path in files]
+        label = re.sub(r"[^\w.-]", "-", source.name)
+        name = f"{label}-{fingerprint(identity or model, _EXPORT_VERSION).hex()[:12]}"
+        folder = models_folder() / name
+        if not folder.exists():
+            _export(str(source) if files else model, folder)
+        try:
+            return cls(name, folder)
+        except Exception as error:
+            raise RuntimeError(f"cannot load {folder}; delete it to have it made again: {error}") from error
+
+    def can_read(self, text: str) -> bool:
+        """False when the model would stop before the text ends, or does not know its characters."""
+        tokens = self._tokenizer.encode(text)
+        unknown = sum(
+            end - start
+            for token, (start, end) in zip(tokens.ids, tokens.offsets, strict=True)
+            if token in self._unknown
+        )
+        fits = len(tokens.ids) < self._window
+        return fits and unknown <= _MAX_UNKNOWN_SHARE * len(text)
+
+    def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        ids = [self._tokenizer.encode(text).ids for text in texts]
+        by_length = defaultdict(list)
+        for position, tokens in enumerate(ids):
+            by_length[len(tokens)].append(position)
+        vectors: dict[int, NDArray[np.float32]] = {}
+        for positions in by_length.values():
+            for start in range(0, len(positions), _BATCH):
+                batch = positions[start : start + _BATCH]
+                (output,) = self._session.run(None, {"ids": np.array([ids[at] for at in batch], dtype=np.int64)})
+                vectors.update(zip(batch, output, strict=True))
+        return np.array([vectors[position] for position in range(len(ids))])
+
+
+def models_folder() -> Path:
+    return Path(os.environ.get("SQLITECACHE_MODELS") or platformdirs.user_cache_path("sqlitecache"))
+
+
+def _export(model: str, folder: Path) -> None:
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with filelock.FileLock(f"{folder}.lock"):
+        if folder.exists():  # another process made it while this one waited
+            return
+        partial = Path(f"{folder}.partial")
+        shutil.rmtree(partial, ignore_errors=True)
+        partial.mkdir()
+        done = subprocess.run(
+            [sys.executable, "-P", "-m", f"{__package__}.export", model, partial],
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            errors="replace",
+        )
+        if done.returncode:
+            shutil.rmtree(partial)
+            errors = re.findall(r"^[\w.]+(?:Error|Exception): .*", done.stderr, re.MULTILINE)
+            raise RuntimeError(
+                f"cannot prepare the embedder {model}: {errors[-1] if errors else f'exit status {done.returncode}'}"
+            )
+        partial.rename(folder)

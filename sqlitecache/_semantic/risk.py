@@ -1,0 +1,134 @@
+"""Learn the chance that a vote is wrong, and how much of that chance the error budget can pay for."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import prior
+from .embedder import Vector
+from .records import LOW_RISK, AnswerRecord
+from .sketch import LETTERS, Sketch, unpack
+from .vote import Vote
+
+Features = NDArray[np.float64]
+
+MIN_LESSONS = 50
+_SPEND = 0.8  # of the budget: the rest covers chance, and what the estimate gets wrong
+_MAX_RISK_IN_BUDGETS = 5  # no single hit may be much riskier than the budget, however safe the others
+_MIN_AUDIT_RATE, _MAX_AUDIT_RATE = 0.02, 0.25
+_TRAFFIC_MEMORY = 1500  # requests
+_LESSON_MEMORY = 2000
+_RECENT_ANSWERS = 8
+_LOGITS = np.arange(-9, 1, 0.1)
+_RISKS = 1 / (1 + np.exp(-_LOGITS))
+_SIZE = len(prior.WEIGHTS)
+_PRIOR_WEIGHTS = np.array(prior.WEIGHTS)
+_PRIOR_SPREAD = np.diag(np.square(prior.DOUBTS))
+_STATE = np.dtype(
+    [
+        ("weights", "<f8", _SIZE),
+        ("spread", "<f8", (_SIZE, _SIZE)),
+        ("traffic", "<f4", len(_LOGITS)),  # recent requests, by risk
+        ("letter_counts", "<f2", LETTERS),
+        ("recent_answers", "<i8", _RECENT_ANSWERS),
+        *((name, "<f8") for name in ("questions", "lessons", "audits", "hits", "errors", "expected")),
+    ]
+)
+
+
+class Learner:
+    """Bayesian logistic regression, updated one lesson at a time, so that there is never a refit to wait for."""
+
+    def __init__(self, state: bytes | None) -> None:
+        known = state is not None and len(state) == _STATE.itemsize
+        self._state = np.frombuffer(bytearray(state if state and known else _STATE.itemsize), dtype=_STATE)[0]
+        if not known:
+            self._state["weights"], self._state["spread"] = _PRIOR_WEIGHTS, _PRIOR_SPREAD
+
+    def dump(self) -> bytes:
+        return bytes(self._state.tobytes())
+
+    @property
+    def lessons(self) -> int:
+        return int(self._state["lessons"])
+
+    @property
+    def has_served(self) -> bool:
+        return bool(self._state["hits"])
+
+    @property
+    def rarity(self) -> Vector:
+        """The inverse document frequency of each hashed n-gram."""
+        counts = self._state["letter_counts"].astype(np.float32)
+        rarity: Vector = 1 + np.log(np.float32(self._state["questions"] + 1) / (counts + 1))
+        return rarity
+
+    @property
+    def audit_rate(self) -> float:
+        """High while few audits have been seen, and again after the model has changed an answer."""
+        return min(max(6 / (20 + float(self._state["audits"])), _MIN_AUDIT_RATE), _MAX_AUDIT_RATE)
+
+    def describe(self, vote: Vote, record: AnswerRecord, chance_by_profile: float) -> Features:
+        recent = self._state["recent_answers"].tolist()
+        # When traffic arrives topic by topic, a vote for an earlier topic is suspect.
+        burst = 0.0 if vote.candidates[0] == recent[-1] else (recent.count(recent[-1]) - 1) / (len(recent) - 1)
+        raw = np.array([*vote.clarity, math.log(1.001 - chance_by_profile), burst, *record.excess_errors])
+        return np.concatenate([[1], raw - prior.CENTRES])
+
+    def risk(self, features: Features) -> float:
+        """Return the chance that the vote is wrong, leaning high while the weights are in doubt."""
+        doubt = features @ self._state["spread"] @ features
+        return _sigmoid(features @ self._state["weights"] + 0.5 * math.sqrt(doubt))
+
+    def risk_of_vote_alone(self, features: Features) -> float:
+        """Return the chance of an error for an answer with an ordinary track record."""
+        return _sigmoid(features[:-2] @ self._state["weights"][:-2])
+
+    def limit(self, budget: float) -> float:
+        """Return the highest risk to accept, so that the mean over recent traffic fits the budget."""
+        if self.lessons < MIN_LESSONS:
+            return 0
+        optimism = max(1.0, float((self._state["errors"] + 3) / (self._state["expected"] + 3)))
+        target = _SPEND * budget / optimism
+        affordable = _RISKS[np.cumsum(self._state["traffic"] * (_RISKS - target)) < 0]
+        return min(float(affordable.max(initial=target)), _MAX_RISK_IN_BUDGETS * target)
+
+    def note_traffic(self, risks: Sequence[float], hits: int) -> None:
+        bins = np.minimum(np.searchsorted(_RISKS, risks), len(_RISKS) - 1)
+        self._state["traffic"] *= (1 - 1 / _TRAFFIC_MEMORY) ** len(risks)
+        self._state["traffic"] += np.bincount(bins, minlength=len(_RISKS))
+        self._state["hits"] += hits
+
+    def note_question(self, sketch: Sketch, answer: int) -> None:
+        self._state["letter_counts"] += unpack([sketch.packed])[1][0] != 0
+        self._state["questions"] += 1
+        if self._state["questions"] >= 2048:  # the most that 16-bit floats count exactly
+            self._state["letter_counts"] //= 2
+            self._state["questions"] //= 2
+        self._state["recent_answers"] = [*self._state["recent_answers"][1:], answer]
+
+    def note_change(self) -> None:
+        self._state["audits"] /= 2
+
+    def learn(self, features: Features, wrong: bool, *, audit: bool, limit: float) -> None:
+        state = self._state
+        pull = state["spread"] @ features
+        doubt = features @ pull
+        risk = _sigmoid(features @ state["weights"])
+        # Most lessons are about votes too unclear ever to be served. They must not set the slope where it matters.
+        weight = min(1.0, LOW_RISK / risk) ** 2
+        curvature = weight * risk * (1 - risk)
+        if (quoted := self.risk(features)) <= 1.5 * limit:
+            state["errors"] = 0.999 * state["errors"] + wrong
+            state["expected"] = 0.999 * state["expected"] + quoted
+        state["weights"] += pull * weight * (wrong - risk) / (1 + curvature * doubt)
+        state["spread"] -= np.outer(pull, pull) * curvature / (1 + curvature * doubt)
+        state["spread"] += (_PRIOR_SPREAD - state["spread"]) * weight / (10 * _LESSON_MEMORY)
+        state["lessons"] += 1
+        state["audits"] += audit
+
+
+def _sigmoid(logit: float) -> float:
+    return 1 / (1 + math.exp(-min(max(logit, -30), 30)))

@@ -1,0 +1,73 @@
+"""A question as numbers: its embedding, its letter n-grams, and bits that approximate both for the search."""
+
+import functools
+import hashlib
+import itertools
+import zlib
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import regex
+from numpy.typing import NDArray
+
+from .embedder import Vector
+
+LETTERS = 1024  # n-grams are hashed, with a sign, to this many dimensions
+_MEANING_BITS, _LETTER_BITS = 384, 640
+_PACKED_LETTERS = 2 * LETTERS // 8
+_RUNS = regex.compile(
+    r"(\p{Han}+)|([\p{Line_Break=Complex_Context}\p{Hiragana}\p{Katakana}]+)|([^\W\p{Han}\p{Line_Break=Complex_Context}]+|\p{S})"
+)
+
+
+class Sketch(NamedTuple):
+    bits: bytes
+    packed: bytes
+
+    @classmethod
+    def of(cls, text: str, vector: Vector) -> "Sketch":
+        hashes = np.array([zlib.crc32(gram.encode()) for gram in grams(text)], dtype=np.int64)
+        signs = np.zeros(2 * LETTERS, dtype=np.bool_)
+        signs[hashes % (2 * LETTERS)] = True
+        projection = _projection(LETTERS, _LETTER_BITS)
+        letter_bits = projection[signs[:LETTERS]].sum(axis=0) > projection[signs[LETTERS:]].sum(axis=0)
+        meaning = vector if len(vector) == _MEANING_BITS else vector @ _projection(len(vector), _MEANING_BITS)
+        quantized = np.rint(vector * (127 / np.abs(vector).max())).astype(np.int8)
+        return cls(
+            np.packbits(np.concatenate([meaning > 0, letter_bits])).tobytes(),
+            np.packbits(signs).tobytes() + quantized.tobytes(),
+        )
+
+
+def unpack(sketches: Sequence[bytes]) -> tuple[Vector, Vector]:
+    """Return the unit embeddings and the signed n-grams of packed sketches, a row each."""
+    rows = np.frombuffer(b"".join(sketches), dtype=np.uint8).reshape(len(sketches), -1)
+    signs = np.unpackbits(rows[:, :_PACKED_LETTERS], axis=1).view(np.int8)
+    letters = (signs[:, :LETTERS] - signs[:, LETTERS:]).astype(np.float32)
+    return unit(rows[:, _PACKED_LETTERS:].view(np.int8).astype(np.float32)), letters
+
+
+def unit(rows: Vector) -> Vector:
+    lengths: Vector = np.sqrt(np.einsum("ij,ij->i", rows, rows))
+    return (rows / np.maximum(lengths, 1e-9)[:, None]).astype(np.float32, copy=False)
+
+
+def grams(text: str) -> set[str]:
+    """Return a text's letter n-grams and word pairs. One Han character says as much as several letters."""
+    found: set[str] = set()
+    words = []
+    for han, unspaced, word in _RUNS.findall(text.lower()):
+        run = han or unspaced or f" {word} "
+        for size in (1, 2) if han else (2, 3, 4):
+            found.update([run[start : start + size] for start in range(max(1, len(run) - size + 1))])
+        if word:
+            words.append(word)
+    return found.union(map("_".join, itertools.pairwise(words)))
+
+
+@functools.cache
+def _projection(rows: int, columns: int) -> NDArray[np.float32]:
+    """Return random signs. They come from a hash, since stored bits must mean the same in every release."""
+    noise = np.frombuffer(hashlib.shake_128(b"sqlitecache").digest(rows * columns // 8), dtype=np.uint8)
+    return np.where(np.unpackbits(noise), np.float32(1), np.float32(-1)).reshape(rows, columns)

@@ -1,0 +1,72 @@
+"""Let the nearest examples vote on a question's answer, and measure how clear the vote was."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from .._store.evidence import Neighbour
+from .embedder import Vector
+from .sketch import Sketch, unit, unpack
+
+NEIGHBOURS = 48
+CANDIDATES = 8
+_RIDGE = 0.3
+
+
+class Clarity(NamedTuple):
+    margin: float  # the winner's votes less the runner-up's
+    root_margin: float
+    dissent: float  # log of the share of close neighbours with another answer
+    support: float  # log of the number of neighbours that agree
+    lead: float  # how much closer the nearest of them is than the nearest that disagrees
+    letters_shared: float  # with the most alike of them
+    letters_unseen: float  # in any of them
+    length: float
+    surprises: float  # the share of close neighbours whose own answer was unexpected
+
+
+class Vote(NamedTuple):
+    candidates: list[int]  # answers, the winner first
+    ranked: list[tuple[float, Neighbour]]  # with their cosines, the closest first
+    clarity: Clarity
+    point: Vector  # the question's embedding and weighted n-grams
+
+
+def by_cosine(sketch: Sketch, neighbours: Sequence[Neighbour]) -> list[tuple[float, Neighbour]]:
+    vectors, _ = unpack([sketch.packed, *(neighbour.sketch for neighbour in neighbours)])
+    cosines = np.minimum(vectors[1:] @ vectors[0], 1).round(5).tolist()
+    return sorted(zip(cosines, neighbours, strict=True), key=lambda pair: -pair[0])
+
+
+def hold_vote(sketch: Sketch, neighbours: Sequence[Neighbour], rarity: Vector) -> Vote:
+    """Vote by kernel ridge regression, in which ten copies of one question count for little more than one."""
+    vectors, counts = unpack([sketch.packed, *(neighbour.sketch for neighbour in neighbours)])
+    letters = unit(counts * rarity)
+    cosine, spelling = vectors @ vectors.T, np.maximum(letters @ letters.T, 0)
+    meaning = np.exp(3 * (cosine - 1))
+    kernel = 0.35 * (meaning + spelling) + 0.3 * meaning * spelling
+    closeness = kernel[0, 1:]
+    weights = np.linalg.solve(kernel[1:, 1:] + _RIDGE * np.eye(len(neighbours)), closeness)
+
+    answers, voted_for = np.unique([neighbour.answer for neighbour in neighbours], return_inverse=True)
+    votes = np.bincount(voted_for, weights)
+    order = np.argsort(-votes)[:CANDIDATES]
+    agree = voted_for == order[0]
+    margin = max(0.0, votes[order[0]] - votes[order[1:]].max(initial=0))
+    influence = closeness**3 / (closeness**3).sum()
+    clarity = Clarity(
+        margin=margin,
+        root_margin=math.sqrt(margin),
+        dissent=math.log(1.01 - influence[agree].sum()),
+        support=math.log1p(agree.sum()),
+        lead=closeness[agree].max() - closeness[~agree].max(initial=closeness.min()),
+        letters_shared=spelling[0, 1:][agree].max(),
+        letters_unseen=(letters[0] ** 2) @ ~counts[1:][agree].any(axis=0),
+        length=math.log1p(min(int(np.count_nonzero(counts[0])), 200)),
+        surprises=influence @ [neighbour.surprise for neighbour in neighbours],
+    )
+    cosines = cosine[0, 1:].tolist()
+    ranked = [(cosines[at], neighbours[at]) for at in np.argsort(-closeness).tolist()]
+    return Vote(answers[order].tolist(), ranked, clarity, np.concatenate([vectors[0], letters[0]]))

@@ -1,0 +1,125 @@
+"""A text as words, and the small edits that turn one text into another, in any script."""
+
+import functools
+import itertools
+import unicodedata
+from typing import NamedTuple
+
+import regex
+from rapidfuzz.distance import Indel
+
+from .._rules.normalize import normalize, plain_characters
+
+Words = tuple[str, ...]
+
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Line_Break=Complex_Context}"
+_LETTER = rf"[[\p{{L}}\p{{M}}\p{{Join_Control}}_]--[{_UNSPACED}]]"
+_WORD = regex.compile(
+    rf"""
+      [\w.+-]{{1,64}}@[\w-]+(?:\.[\w-]+)+     # an email address
+    | (?:(?<![\w-])-)?\d+(?:[.,:/]\d+)*       # a number
+    | {_LETTER}+\d[\d{_LETTER}]*              # a code
+    | {_LETTER}+(?:'{_LETTER}+)*
+    | [{_UNSPACED}]\p{{M}}*                   # scripts without spaces go by character
+    | [\p{{S}}\p{{No}}%\#]
+    """,
+    regex.VERBOSE | regex.V1,
+)
+_IS_UNSPACED = regex.compile(f"[{_UNSPACED}]").match
+_IS_HAN = regex.compile(r"\p{Han}").match
+_IS_FIGURE = regex.compile(r"[\d\p{No}\p{Sc}%@]").search
+_CAPITALISED = regex.compile(r"\b\p{Lu}[\p{L}\p{M}]+")
+_INSIDE_A_SENTENCE = regex.compile(r"(?<=[\w,;>]\W{0,2})(?<![\p{Sentence_Terminal}:\n]\W{0,2})")
+_CLAUSE_END = regex.compile(r"(?<!\d)\p{Terminal_Punctuation}+|\p{Terminal_Punctuation}+(?!\d)|\n|\s\p{Pd}\s")
+_MAX_EDIT = 3  # words
+
+
+class Wording(NamedTuple):
+    text: str  # normalised
+    words: Words
+    figures: Words  # numbers, codes, addresses and currency signs, in order
+    names: frozenset[str]  # words with a capital that no sentence start explains
+
+
+class Change(NamedTuple):
+    removed: Words
+    added: Words
+
+
+@functools.lru_cache(maxsize=2048)
+def read(typed: str) -> Wording:
+    text = normalize(typed)
+    words = tuple(_WORD.findall(text))
+    return Wording(text, words, tuple(filter(_is_figure, words)), _names(plain_characters(typed)))
+
+
+def clauses(wording: Wording) -> list[Wording]:
+    return [clause for clause in map(read, _CLAUSE_END.split(wording.text)) if clause.words]
+
+
+def terms(wording: Wording) -> set[str]:
+    """Return the pieces that carry meaning: words or, where a script has no spaces, pairs of characters."""
+    pairs = {a + b for a, b in itertools.pairwise(wording.words) if _IS_UNSPACED(a) and _IS_UNSPACED(b)}
+    return pairs.union(word for word in wording.words if _IS_HAN(word) or not _IS_UNSPACED(word))
+
+
+def join(words: Words) -> str:
+    return ("" if all(map(_IS_UNSPACED, words)) else " ").join(words)
+
+
+def small_edit(known: Words, new: Words) -> list[Change] | None:
+    """Return the changes if `new` is `known` with a few words changed, moved or added, else None."""
+    changes: list[Change] = []
+    at_an_end: list[bool] = []
+    kept = 0.0
+    known_at = new_at = 0
+    for block in Indel.opcodes(known, new).as_matching_blocks():
+        if (block.a, block.b) != (known_at, new_at):
+            changes.append(Change(known[known_at : block.a], new[new_at : block.b]))
+            at_an_end.append(not kept or not block.size)
+        kept += _size(known[block.a : block.a + block.size])
+        known_at, new_at = block.a + block.size, block.b + block.size
+    moved = {word for change in changes for word in change.removed} & {
+        word for change in changes for word in change.added
+    }
+    kept += _size(tuple(moved))
+    # Words added before or after a question, such as a greeting, must not hide an edit inside it.
+    changed = sum(
+        (min if end else max)(_size(tuple(word for word in side if word not in moved)) for side in change)
+        for change, end in zip(changes, at_an_end, strict=True)
+    )
+    shorter = min(_size(known), _size(new))
+    return changes if changed <= max(_MAX_EDIT, kept / 8) and (kept >= shorter / 2 or shorter <= 1.5) else None
+
+
+def swaps_roles(known: Words, new: Words) -> bool:
+    """Whether two words have changed places, as in "from A to B" and "to A from B", however the rest is put."""
+    once = [word for word in known if known.count(word) == 1 and new.count(word) == 1 and not _IS_UNSPACED(word)]
+    for reach in (1, 2):  # the word that marks a role, with or without an article after it
+        markers = {
+            (
+                known[max(0, known.index(word) - reach) : known.index(word)],
+                new[max(0, new.index(word) - reach) : new.index(word)],
+            )
+            for word in once
+        }
+        if any(before and after and before != after and (after, before) in markers for before, after in markers):
+            return True
+    return False
+
+
+def _size(words: Words) -> float:
+    """Return a length in words, of which scripts without spaces take two or three characters each."""
+    return sum(1.0 if word.isascii() or not _IS_UNSPACED(word) else 0.6 if _IS_HAN(word) else 0.35 for word in words)
+
+
+def _is_figure(word: str) -> bool:
+    # "One" is also an article, and part of many Chinese words.
+    return bool(_IS_FIGURE(word)) or (len(word) == 1 and unicodedata.numeric(word, 1) != 1)
+
+
+def _names(text: str) -> frozenset[str]:
+    capitalised = list(_CAPITALISED.finditer(text))
+    if len(capitalised) > 3 and len(capitalised) > 0.75 * len(text.split()):
+        return frozenset()  # shouted, or in title case
+    return frozenset(found[0].lower() for found in capitalised if _INSIDE_A_SENTENCE.match(text, found.start()))

@@ -1,0 +1,48 @@
+"""The routes that bots have stored answers under."""
+
+from typing import NamedTuple
+
+from apsw import Connection
+
+from .._rules.keys import Route
+from .rows import rows
+
+_IS_ROUTE = "(task, model, prompt_version, params) = (?, ?, ?, ?)"
+
+
+class KnownRoute(NamedTuple):
+    route: Route
+    settings: str  # JSON
+    uses: int
+    used_at: float
+
+
+def note(db: Connection, route: Route, settings: str, has_examples: bool, now: float) -> None:
+    db.execute(
+        "INSERT INTO routes VALUES (?, ?, ?, ?, ?, ?, 1, ?) ON CONFLICT DO UPDATE SET settings = excluded.settings,"
+        " has_examples = has_examples OR excluded.has_examples, uses = uses + 1, used_at = excluded.used_at",
+        (*route, settings, has_examples, now),
+    )
+
+
+def known(db: Connection) -> list[KnownRoute]:
+    """Return every route, the latest first."""
+    found = rows(
+        db, "SELECT task, model, prompt_version, params, settings, uses, used_at FROM routes ORDER BY used_at DESC"
+    )
+    return [KnownRoute(Route(*row[:4]), *row[4:]) for row in found]
+
+
+def has_examples(db: Connection, route: Route) -> bool:
+    return bool(db.execute(f"SELECT has_examples FROM routes WHERE {_IS_ROUTE}", route).get)
+
+
+def other_versions(db: Connection, route: Route) -> list[Route]:
+    """Return the latest routes that differ from this one in model or prompt version alone."""
+    found = rows(
+        db,
+        "SELECT task, model, prompt_version, params FROM routes"
+        " WHERE task = ?1 AND params = ?4 AND (model, prompt_version) != (?2, ?3) ORDER BY used_at DESC LIMIT 2",
+        route,
+    )
+    return [Route(*row) for row in found]

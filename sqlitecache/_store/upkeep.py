@@ -1,0 +1,159 @@
+"""Keep the file bounded. Each step is small, so that it holds the write lock only briefly."""
+
+import json
+import math
+import random
+from collections.abc import Iterator
+
+from apsw import Connection
+
+from .._rules.policy import DAY, HOUR
+from . import schema
+from .connections import Store
+from .rows import rows
+
+KEEP_EXPIRED = HOUR  # so that a fresh complaint can still be traced
+KEEP_HOURLY_STATISTICS = 3 * DAY
+KEEP_STATISTICS = 90 * DAY
+KEEP_SERVED = 30 * DAY
+MAX_SERVED = 20_000
+MAX_ROUTES_PER_TASK = 50
+MAX_COMPLAINTS = 100_000
+MAX_EXAMPLES_PER_TASK = 50_000  # a search scans them all
+_STEP = 64  # rows
+_SPARSE_CHUNK = 96  # vectors, of the 256 that a chunk holds
+
+Steps = Iterator[None]
+
+
+def sweep(store: Store, now: float, max_size: int) -> Steps:
+    """Remove what has expired, then evict down to `max_size` bytes. Yields between transactions."""
+    yield from _delete(store, "entries", "valid_until <= ?", now - KEEP_EXPIRED)
+    yield from _delete(store, "examples", "forget_at <= ?", now)
+    while True:
+        with store.read() as db:
+            if used_bytes(db) <= max_size:
+                return
+        with store.write() as db:
+            if not _evict(db, now):
+                return
+        yield
+
+
+def tidy(store: Store, now: float) -> Steps:
+    """Do the upkeep that can wait a minute."""
+    with store.read() as db:
+        crowded = rows(
+            db, "SELECT task, count(*) - ?1 FROM examples GROUP BY task HAVING count(*) > ?1", (MAX_EXAMPLES_PER_TASK,)
+        )
+    for task, excess in crowded:
+        for left in range(excess, 0, -_STEP):
+            with store.write() as db:
+                db.execute(
+                    "DELETE FROM examples WHERE slot IN"
+                    " (SELECT slot FROM examples WHERE task = ? ORDER BY forget_at LIMIT ?)",
+                    (task, min(left, _STEP)),
+                )
+            yield
+    yield from _repack_vectors(store)
+    yield from _delete(
+        store, "served", f"at <= ? OR seq <= (SELECT max(seq) FROM served) - {MAX_SERVED}", now - KEEP_SERVED
+    )
+    yield from _delete(store, "learners", "updated_at <= ?", now - KEEP_STATISTICS)
+    with store.write() as db:
+        _trim_logs(db, now)
+        _roll_up(db, "counts", "task, category, event", now)
+        _roll_up(db, "latencies", "task, hit, bucket", now)
+
+
+def used_bytes(db: Connection) -> int:
+    return int((db.pragma("page_count") - db.pragma("freelist_count")) * db.pragma("page_size"))
+
+
+def compact(db: Connection) -> None:
+    """Give free pages back to the file system, and empty the log."""
+    rows(db, "PRAGMA main.wal_checkpoint(TRUNCATE); VACUUM; PRAGMA main.wal_checkpoint(TRUNCATE)")
+
+
+def _delete(store: Store, table: str, where: str, moment: float) -> Steps:
+    doomed = f"SELECT rowid FROM {table} WHERE {where} LIMIT {_STEP}"
+    while True:
+        with store.read() as db:
+            if not rows(db, doomed, (moment,)):
+                return
+        with store.write() as db:
+            db.execute(f"DELETE FROM {table} WHERE rowid IN ({doomed})", (moment,))
+        yield
+
+
+def _evict(db: Connection, now: float) -> bool:
+    """Evict the less useful half of a sample. Slots are hashes, so any run of them is a fair one."""
+    start = random.getrandbits(63)
+    sample = rows(
+        db,
+        """SELECT slot, valid_until > ?2, hits, used_at FROM (SELECT * FROM entries WHERE slot >= ?1 LIMIT ?3)
+           UNION ALL SELECT slot, valid_until > ?2, hits, used_at FROM entries WHERE slot < ?1 LIMIT ?3""",
+        (start, now, 2 * _STEP),
+    )
+    # Each doubling of its hits keeps an entry a day longer, so a flood of one-off questions evicts itself.
+    sample.sort(key=lambda row: (row[1], row[3] + DAY * math.log2(1 + row[2])))
+    slots = json.dumps([row[0] for row in sample[: (len(sample) + 1) // 2]])
+    before = db.total_changes()
+    db.execute(
+        """DELETE FROM entries WHERE slot IN (SELECT value FROM json_each(:slots));
+           DELETE FROM examples WHERE slot IN (SELECT value FROM json_each(:slots));
+           DELETE FROM examples WHERE slot IN (
+               SELECT slot FROM (SELECT slot FROM examples ORDER BY forget_at LIMIT :step)
+               WHERE slot NOT IN (SELECT slot FROM entries));
+           DELETE FROM served WHERE seq IN (SELECT seq FROM served LIMIT :step)""",
+        {"slots": slots, "step": _STEP // 2},
+    )
+    return db.total_changes() > before
+
+
+def _repack_vectors(store: Store) -> Steps:
+    """Move the vectors of sparse chunks to the newest one: sqlite-vec frees only chunks that are wholly empty."""
+    with store.read() as db:
+        if not schema.can_search(db):
+            return
+        chunks = rows(
+            db,
+            """SELECT json_group_array(rowid) FROM vectors_rowids
+               WHERE chunk_id NOT IN (SELECT max(chunk_id) FROM vectors_chunks GROUP BY partition00)
+               GROUP BY chunk_id HAVING count(*) < ?""",
+            (_SPARSE_CHUNK,),
+        )
+    for (slots,) in chunks:
+        with store.write() as db:
+            db.execute(
+                """DELETE FROM vectors WHERE rowid IN (SELECT value FROM json_each(:slots));
+                   INSERT INTO vectors (rowid, task, pool, live_until, bits)
+                   SELECT slot, task, pool, live_until, vec_bit(bits) FROM examples
+                   WHERE slot IN (SELECT value FROM json_each(:slots))""",
+                {"slots": slots},
+            )
+        yield
+
+
+def _trim_logs(db: Connection, now: float) -> None:
+    db.execute(
+        """DELETE FROM orders WHERE at <= :day_ago;
+           DELETE FROM complaints WHERE at < (SELECT at FROM complaints ORDER BY at DESC LIMIT 1 OFFSET :complaints);
+           DELETE FROM routes WHERE (task, model, prompt_version, params) IN (
+               SELECT task, model, prompt_version, params FROM (
+                   SELECT *, row_number() OVER (PARTITION BY task ORDER BY used_at + :day * (uses > 1) DESC) AS place
+                   FROM routes)
+               WHERE place > :routes)""",
+        {"day": DAY, "day_ago": now - DAY, "complaints": MAX_COMPLAINTS, "routes": MAX_ROUTES_PER_TASK},
+    )
+
+
+def _roll_up(db: Connection, table: str, columns: str, now: float) -> None:
+    hourly = f"period < :hourly AND period % {DAY}"
+    db.execute(
+        f"""DELETE FROM {table} WHERE period < :oldest;
+            INSERT INTO {table} SELECT period - period % {DAY}, {columns}, sum(n) FROM {table} WHERE {hourly}
+            GROUP BY 1, {columns} ON CONFLICT DO UPDATE SET n = n + excluded.n;
+            DELETE FROM {table} WHERE {hourly}""",
+        {"oldest": now - KEEP_STATISTICS, "hourly": (now - KEEP_HOURLY_STATISTICS) // DAY * DAY},
+    )
