@@ -1,0 +1,58 @@
+"""The options that commands share, and the way to the file.
+
+A command may let a `ValueError`, `OSError` or `StoreError` through: the group prints it as one line.
+"""
+
+import re
+import time
+from pathlib import Path
+from typing import Any
+
+import click
+
+from .._rules.policy import DAY, HOUR
+from .._store import Store
+
+PATIENCE = 30.0  # seconds: unlike a request, an operator would rather wait than fail
+_UNITS = {"s": 1, "m": 60, "h": HOUR, "d": DAY, "w": 7 * DAY}
+_DURATION_PART = re.compile(r"(\d{1,9}(?:\.\d+)?) ?(s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:ours?)?|d(?:ays?)?|w) ?")
+
+db_option = click.option(
+    "--db",
+    type=click.Path(readable=False),
+    metavar="PATH",
+    help="The cache file. Default: $SQLITECACHE_DB, else ./sqlitecache.db.",
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+class _Duration(click.ParamType[float]):
+    name = "duration"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        text = str(value).strip().lower()
+        if text != "0" and (not text or _DURATION_PART.sub("", text)):
+            self.fail(f"{value!r} is not a duration, such as 90s, 30m, 4h or 7d", param, ctx)
+        return sum(float(number) * _UNITS[unit[0]] for number, unit in _DURATION_PART.findall(text))
+
+
+DURATION = _Duration()
+"""An option's type: 4h or 1h30m becomes seconds."""
+
+
+def examples(*lines: str) -> str:
+    """Return a command's `epilog`, which click then leaves unwrapped."""
+    return "\b\nExample:\n" + "\n".join(f"  sqlitecache {line}" for line in lines)
+
+
+def now() -> float:
+    """Return Unix seconds, from the clock that was passed as the context's `obj` if there is one."""
+    return float((click.get_current_context().obj or time.time)())
+
+
+def open_store(db: str | Path | None, *, create: bool = False) -> Store:
+    """Open the cache until the command ends."""
+    store = Store(db, create=create, patience=PATIENCE)
+    click.get_current_context().call_on_close(store.close)
+    store.open()
+    return store
