@@ -46,3 +46,14 @@ def other_versions(db: Connection, route: Route) -> list[Route]:
         route,
     )
     return [Route(*row) for row in found]
+
+
+def contents(db: Connection, task: str) -> dict[Route, tuple[int, str]]:
+    """Return, for each of a task's routes, how many entries it has and the latest one's question."""
+    found = rows(
+        db,
+        "SELECT task, model, prompt_version, params, count(*), question, max(created_at) FROM entries"
+        " WHERE task = ? GROUP BY 1, 2, 3, 4",
+        (task,),
+    )
+    return {Route(*row[:4]): (row[4], row[5]) for row in found}
