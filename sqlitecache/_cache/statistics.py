@@ -33,6 +33,7 @@ class Tally:
             "model_calls": calls,
             "saved": hits / (hits + calls) if hits + calls else 0.0,
             "tokens_saved": events[Event.TOKENS_SAVED],
+            "scoped_to_user": events[Event.SCOPED_TO_USER],
             "entries": self.entries,
             "p50_ms": self._percentile(0.5),
             "p95_ms": self._percentile(0.95),

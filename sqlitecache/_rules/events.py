@@ -30,6 +30,7 @@ class Event(StrEnum):
     FILE_FAULT = "file_fault"
     SEMANTIC_FAULT = "semantic_fault"
     TOKENS_SAVED = "tokens_saved"
+    SCOPED_TO_USER = "scoped_to_user"  # a wrapped request named its end user, which costs hits
 
 
 HITS = (Event.EXACT, Event.SEMANTIC, Event.NEGATIVE, Event.SHARED)
