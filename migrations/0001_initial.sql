@@ -19,6 +19,7 @@ CREATE TABLE entries (
     hits           INTEGER NOT NULL,
     used_at        REAL NOT NULL,
     complaints     INTEGER NOT NULL,
+    calls          INTEGER NOT NULL DEFAULT 1, -- how often the model has answered it
     value          TEXT NOT NULL,              -- JSON
     question       TEXT NOT NULL,              -- as typed
     envelope       TEXT                        -- the provider's whole reply, when a wrapped client stored it
@@ -85,7 +86,7 @@ CREATE TABLE complaints (
     PRIMARY KEY (slot, tag)
 ) STRICT, WITHOUT ROWID;
 
--- Recent orders to expire, for the model calls that were under way. NULL matches anything.
+-- Recent orders to expire, for the model calls that were under way. NULL matches anything; an erasure has only NULLs.
 CREATE TABLE orders (
     seq      INTEGER PRIMARY KEY AUTOINCREMENT,
     at       REAL NOT NULL,
@@ -118,6 +119,14 @@ CREATE TABLE counts (
     event    TEXT NOT NULL,
     n        INTEGER NOT NULL,
     PRIMARY KEY (period, task, category, event)
+) STRICT, WITHOUT ROWID;
+
+-- The same counts since the file was made: a Prometheus counter must not fall when old periods are dropped.
+CREATE TABLE totals (
+    task  TEXT NOT NULL,
+    event TEXT NOT NULL,
+    n     INTEGER NOT NULL,
+    PRIMARY KEY (task, event)
 ) STRICT, WITHOUT ROWID;
 
 CREATE TABLE latencies (

@@ -19,7 +19,7 @@ from .._rules.policy import AnswerType, Duration, Policy, check_policies, second
 from .._rules.requests import Request, Requests
 from .._rules.values import Result
 from .._store import FAULTS, Store, StoreError
-from . import operations
+from . import erasing, operations
 from .functions import CachedFunction
 from .housekeeper import Housekeeper
 from .meter import Meter
@@ -220,6 +220,17 @@ class Cache:
             self._meter.log_once(Event.FILE_FAULT, error)
             return False
         return True
+
+    def erase(
+        self, *, scope: str | int | None = None, id: str | None = None, matching: str | None = None, all: bool = False
+    ) -> int:
+        """Remove a customer's words from the file and its log, and return how many entries went. Name one option.
+
+        It rewrites the file. Raises `StoreError` if the bytes may not be gone yet: then call it again.
+        """
+        target = erasing.target(scope=scope, id=id, matching=matching, all=all)
+        self._meter.flush(self._store, self._clock())
+        return erasing.erase(self._store, target, self._clock()).entries
 
     def stats(self) -> dict[str, Any]:
         """Return what `sqlitecache stats --json` shows: figures under "tasks" for each task, and under "total"."""

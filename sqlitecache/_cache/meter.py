@@ -36,7 +36,7 @@ class Meter(ForkAware):
         if child:  # what was counted so far is the parent's to write
             self.lock = threading.RLock()
             self.finished: deque[Finished] = deque()
-            self.served: deque[Served] = deque(maxlen=_MAX_WAITING_SAMPLES)
+            self.served: deque[tuple[Served, int]] = deque(maxlen=_MAX_WAITING_SAMPLES)
             self.counts: Counter[CountKey] = Counter()
             self.latencies: Counter[LatencyKey] = Counter()
             self._others: deque[CountKey] = deque()

@@ -7,16 +7,19 @@ from .._rules.events import Event
 from .._rules.keys import ResultId
 from .._rules.policy import Duration, check_name, seconds
 from .._rules.values import storable
-from .._store import Store, entries, evidence, tallies, upkeep
+from .._store import Connection, Store, entries, evidence, tallies, upkeep
 from .._store.entries import Entry, Selection
+from .._store.evidence import Example
 from .meter import period_of
 
 DEFAULT_MAX_SIZE = 1_000_000_000
 
+Source = Entry | Example
+
 
 class Complaint(NamedTuple):
     new: bool  # False when the same one had been made before
-    source: Entry | None  # the entry that the answer came from, if the file still has it
+    source: Source | None  # where the answer came from, if the file still knows
 
 
 def select(
@@ -45,19 +48,43 @@ def expire(store: Store, selection: Selection, after: Duration, now: float) -> i
         return entries.set_deadline(db, selection, now, deadline)
 
 
+def source_of(db: Connection, result: ResultId) -> Source | None:
+    """Return the entry that an answer came from or, once that has gone, the example that outlives it."""
+    entry = entries.get(db, result.source)
+    if entry and entry.id == result.entry_id:
+        return entry
+    example = evidence.get(db, result.source)
+    return example if example and example.entry_id == result.entry_id else None
+
+
 def report_wrong(store: Store, result: ResultId, now: float) -> Complaint:
+    with store.write() as db:
+        source = source_of(db, result)
+        new = entries.add_complaint(db, result, now)
+        if new:
+            _note_verdict(db, result, Event.COMPLAINT, now)
+    return Complaint(new, source)
+
+
+def review(store: Store, result: ResultId, now: float, *, wrong: bool) -> None:
+    """Record a verdict on a semantic hit that was picked at random. Unlike a complaint, it counts in the wrong rate."""
+    with store.write() as db:
+        hit = tallies.served(db, str(result))
+        if not hit or hit.verdict:
+            return  # erased or judged while the reviewer was reading
+        if wrong:
+            entries.add_complaint(db, result, now)
+        _note_verdict(db, result, Event.REVIEW_WRONG if wrong else Event.REVIEW_RIGHT, now)
+
+
+def _note_verdict(db: Connection, result: ResultId, event: Event, now: float) -> None:
     from .._semantic.lessons import note_verdict  # brings in NumPy, which the other operations never need
 
-    with store.write() as db:
-        source = entries.get(db, result.source)
-        source = source if source and source.id == result.entry_id else None
-        if not entries.add_complaint(db, result, now):
-            return Complaint(False, source)
-        note_verdict(db, result, wrong=True)
-        tallies.set_verdict(db, str(result), "wrong")
-        if about := source or tallies.served(db, str(result)):
-            tallies.add_counts(db, {(period_of(now), about.task, about.category or "", Event.COMPLAINT): 1})
-    return Complaint(True, source)
+    wrong = event != Event.REVIEW_RIGHT
+    if about := source_of(db, result) or tallies.served(db, str(result)):
+        tallies.add_counts(db, {(period_of(now), about.task, about.category or "", event): 1})
+    note_verdict(db, result, wrong=wrong)
+    tallies.set_verdict(db, str(result), "wrong" if wrong else "right")
 
 
 def prune(store: Store, now: float, max_size: int) -> None:

@@ -104,9 +104,8 @@ class RequestPath(ForkAware):
         if lookup.event == Event.SEMANTIC:
             found = (str(ResultId.parse(found[0])._replace(asked=request.slot)), *found[1:])
             scope = request.scope and storable(request.scope)
-            self.meter.served.append(
-                Served(found[0], now, request.options.route.task, scope, found[3], storable(request.typed))
-            )
+            sample = Served(found[0], now, request.options.route.task, scope, found[3], storable(request.typed))
+            self.meter.served.append((sample, lookup.latest_order or 0))
         self.land(flight, found)
         return self._serve(request, found, lookup.event, lookup.reason or _EXACT, started, now)
 

@@ -53,7 +53,7 @@ def _load(place: str) -> click.Command:
 
 
 def _one_line(message: str, exit_code: int) -> click.ClickException:
-    error = click.ClickException(safe(message))
+    error = click.ClickException("\n".join(map(safe, message.split("\n"))))  # a list of choices has lines
     error.exit_code = exit_code  # type: ignore[misc]
     return error
 

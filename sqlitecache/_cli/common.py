@@ -6,7 +6,6 @@ A command may let a `ValueError`, `OSError` or `StoreError` through: the group p
 import re
 import time
 from pathlib import Path
-from typing import Any
 
 import click
 
@@ -26,17 +25,14 @@ db_option = click.option(
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
-class _Duration(click.ParamType[float]):
-    name = "duration"
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
-        text = str(value).strip().lower()
-        if text != "0" and (not text or _DURATION_PART.sub("", text)):
-            self.fail(f"{value!r} is not a duration, such as 90s, 30m, 4h or 7d", param, ctx)
-        return sum(float(number) * _UNITS[unit[0]] for number, unit in _DURATION_PART.findall(text))
+def duration(typed: str) -> float:
+    text = str(typed).strip().lower()
+    if text != "0" and (not text or _DURATION_PART.sub("", text)):
+        raise click.BadParameter(f"{typed!r} is not a duration, such as 90s, 30m, 4h or 7d")
+    return sum(float(number) * _UNITS[unit[0]] for number, unit in _DURATION_PART.findall(text))
 
 
-DURATION = _Duration()
+DURATION = click.types.convert_type(duration)
 """An option's type: 4h or 1h30m becomes seconds."""
 
 

@@ -10,17 +10,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 import click
 from rich.cells import cell_len, set_cell_size
 
-# Control characters, line separators, direction controls and lone surrogates.
-_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-_UNSAFE_IN_JSON = re.compile(f"(?!\n){_UNSAFE.pattern}")
-_WHITE_SPACE = re.compile("[\t\r\n]+")
+from .._reports.text import UNSAFE
+from .._reports.text import safe as safe
+
+_UNSAFE_IN_JSON = re.compile(f"(?!\n){UNSAFE.pattern}")
 _GAP = "  "
 _NARROWEST_TEXT, _WIDEST_TEXT = 16, 70  # cells
-
-
-def safe(text: object) -> str:
-    """Return one line in which anything that a terminal would obey is spelled out."""
-    return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], _WHITE_SPACE.sub(" ", str(text)))
 
 
 def say(text: str = "", *, err: bool = False, bold: bool = False) -> None:

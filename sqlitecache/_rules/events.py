@@ -25,6 +25,8 @@ class Event(StrEnum):
     # Counted beside requests.
     AUDIT_RIGHT = "audit_right"
     AUDIT_WRONG = "audit_wrong"
+    REVIEW_RIGHT = "review_right"
+    REVIEW_WRONG = "review_wrong"
     COMPLAINT = "complaint"
     MODEL_ERROR = "model_error"
     FILE_FAULT = "file_fault"

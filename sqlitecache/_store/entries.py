@@ -74,7 +74,7 @@ _COLUMNS = ", ".join(Entry._fields)
 # A popular question stays popular when its answer is renewed.
 _RENEWED = ", ".join(f"{name} = excluded.{name}" for name in Entry._fields if name not in ("slot", "hits"))
 _VALUES = ", ".join("?" * len(Entry._fields))
-_PUT = f"INSERT INTO entries ({_COLUMNS}) VALUES ({_VALUES}) ON CONFLICT DO UPDATE SET {_RENEWED}"
+_PUT = f"INSERT INTO entries ({_COLUMNS}) VALUES ({_VALUES}) ON CONFLICT DO UPDATE SET calls = calls + 1, {_RENEWED}"
 
 
 def peek(store: Store, now: float, slot: int, key: bytes) -> list[Found] | None:
