@@ -7,12 +7,12 @@ from types import TracebackType
 from typing import TYPE_CHECKING, Any
 
 from .._rules.events import Event
-from .._rules.keys import ResultId, answer_tag
 from .._rules.limits import TooLargeError
 from .._rules.requests import Request
 from .._rules.singleflight import Flight
-from .._rules.values import Answer, Result, is_empty, is_unanswerable, storable, to_json
+from .._rules.values import Answer, Result
 from .._store.entries import Entry, Found
+from . import admission
 from .tiers import Lookup
 
 if TYPE_CHECKING:
@@ -70,7 +70,7 @@ class Miss:
     def skip(self, value: Any, why: str) -> Result:
         """Pass on a reply that may be neither stored nor shared."""
         self._settle(ALONE)
-        return Result(value, "model", self._id_of(""), self._not_stored(why))
+        return Result(value, "model", admission.entry_id(self._request, ""), self._not_stored(why))
 
     def finish(self, reply: Any, envelope: str | None = None, tokens: int = 0) -> Result:
         """Store what the model returned, with the provider's whole reply and its cost if an integration has them."""
@@ -81,7 +81,7 @@ class Miss:
             outcome: Outcome | None = ALONE
             if entry and self._request.key:
                 if not self._path.tiers.keep(self._request, self._lookup, entry, storable=not why_not):
-                    complained = self._lookup.event == Event.COMPLAINED
+                    complained = self._lookup.complained
                     why_not = "it was reported wrong" if complained else "it was expired while the model was answering"
                     outcome = ALONE if complained else None
                 elif not why_not:
@@ -102,49 +102,14 @@ class Miss:
 
     def _prepare(self, answer: Answer, envelope: str | None, tokens: int) -> tuple[Entry | None, Result, str | None]:
         """Return the answer as an entry, the caller's result, and why the entry may not be stored."""
-        request, options, now = self._request, self._request.options, self._path.clock()
-        answer_type = options.rule.type_for(options.declared_type, answer.answer_type)
-        self._category = storable(answer.category) if answer.category else options.category
-        negative = is_unanswerable(answer.value)
+        self._category = admission.category_of(self._request, answer)
         try:
-            # A flag holds the answer type, on which its fallback depends, and none of the model's words.
-            value = to_json(answer_type if negative else answer.value)
+            entry, why_not = admission.draft(self._request, answer, self._path.clock(), envelope, tokens)
         except TooLargeError as error:
             self._lookup.event = Event.TOO_LARGE
-            return None, Result(answer.value, "model", self._id_of(""), self.reason), str(error)
-        result = Result(answer.value, "model", self._id_of(value), self.reason, negative)
-        if is_empty(answer.value):
-            return None, result, "it is empty"
-        deadline, why_not = options.deadline(answer, now), None
-        if negative:
-            deadline = min(deadline, now + options.rule.negative_ttl)
-        if answer_type == "personal" and request.scope is None:
-            why_not = "it is personal and has no scope"
-        elif deadline <= now:
-            why_not = "it has no lifetime"
-        entry = Entry(
-            request.slot,
-            request.key,
-            result.id,
-            *options.route,
-            scope=request.scope and storable(request.scope),
-            category=self._category,
-            answer_type=answer_type,
-            negative=negative,
-            created_at=now,
-            valid_until=deadline,
-            tokens=tokens,
-            hits=0,
-            used_at=now,
-            complaints=0,
-            value=value,
-            question=storable(request.typed) if request.key else "",
-            envelope=None if negative else envelope,
-        )
-        return entry, result, why_not
-
-    def _id_of(self, value: str) -> str:
-        return ResultId(self._request.slot, answer_tag(value), self._request.slot).entry_id
+            return None, Result(answer.value, "model", admission.entry_id(self._request, ""), self.reason), str(error)
+        result = Result(answer.value, "model", entry.id, self.reason, entry.negative)
+        return None if why_not == admission.EMPTY else entry, result, why_not
 
     def _not_stored(self, why: str) -> str:
         return f"{self.reason[:-1]}; the answer was not stored because {why}."

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 
 from .._rules.embedding import Embedder
 from .._rules.events import Event
-from .._rules.keys import Route, key_of, slot_of
+from .._rules.keys import Route, slot_of
 from .._rules.requests import Request
-from .._store import FAULTS, Connection, Store, entries, evidence, routes
+from .._store import Connection, SQLiteError, Store, entries, evidence, routes
 from .._store.entries import Entry, Found
 from .meter import Meter
 
@@ -34,6 +34,7 @@ class Lookup:
     latest_order: int | None = None  # None when the file could not be read
     search: "Search | None" = None
     semantic_event: Event | None = None  # None when the semantic tier was not asked
+    complained: bool = False
 
 
 class Tiers:
@@ -61,10 +62,10 @@ class Tiers:
                 history = entries.history(db, request.slot)
                 changed = not history.had_entry and _known_under_another_version(db, request)
                 gate = _closed_gate(db, request)
-        except FAULTS as error:
+        except Exception as error:  # noqa: BLE001 - a damaged file can hand back anything
             self._meter.fault(now, options.route.task, Event.FILE_FAULT, error)
             return Lookup(Event.UNAVAILABLE, "the cache file is unavailable")
-        lookup = Lookup(Event.GATE, gate or "", latest_order=history.latest_order)
+        lookup = Lookup(Event.GATE, gate or "", latest_order=history.latest_order, complained=history.complained)
         if not gate:
             self._consult(request, lookup, now, may_serve=not history.complained)
         if lookup.event in (Event.SEMANTIC, Event.AUDIT, Event.UNAVAILABLE):
@@ -81,31 +82,41 @@ class Tiers:
 
     def keep(self, request: Request, lookup: Lookup, entry: Entry, *, storable: bool) -> bool:
         """Store the entry and learn from it. Return False if an operator or a complaint has ruled it out."""
-        now, task = entry.created_at, entry.task
         if lookup.latest_order is None:
             return True  # an order to expire may have been missed, so it is shared but not stored
         reusable = storable and entry.answer_type in REUSABLE and request.options.rule.semantic != "off"
+        since_order = lookup.latest_order
         if reusable and not lookup.semantic_event:  # only the answer showed its type
-            self._consult(request, lookup := Lookup(lookup.event, "", None, lookup.latest_order), now, may_serve=False)
+            self._consult(request, lookup := Lookup(lookup.event, ""), entry.created_at, may_serve=False)
         lesson = self._compare(lookup, entry, reusable)
         if not (storable or lesson):
             return True
         try:
             with self._store.write() as db:
-                ordered = entries.ordered_deadline(db, entry, lookup.latest_order or 0)
+                ordered = entries.ordered_deadline(db, entry, since_order)
                 if ordered is not None:
-                    if ordered <= now:
+                    if ordered <= entry.created_at:
                         return False
                     entry = entry._replace(valid_until=min(entry.valid_until, ordered))
                 if storable:
                     entries.put(db, entry)
                     evidence.remove(db, entry.slot)
-                    self._note_route(db, request, reusable, now)
+                    self._note_route(db, request, reusable, entry.created_at)
                 if lesson:
-                    self.semantic.record(db, lesson, entry if reusable else None, now)
-        except FAULTS as error:
-            self._meter.fault(now, task, Event.FILE_FAULT, error)
+                    self._record(db, lesson, entry, reusable)
+        except Exception as error:  # noqa: BLE001 - whatever went wrong, the caller is owed the model's answer
+            self._meter.fault(entry.created_at, entry.task, Event.FILE_FAULT, error)
         return True
+
+    def _record(self, db: Connection, lesson: "Lesson", entry: Entry, reusable: bool) -> None:
+        """A lesson that cannot be learned is undone, and the entry is still stored for exact repeats."""
+        try:
+            with db:  # a savepoint
+                self.semantic.record(db, lesson, entry if reusable else None, entry.created_at)
+        except Exception as error:
+            if isinstance(error, SQLiteError):
+                raise
+            self._meter.fault(entry.created_at, entry.task, Event.SEMANTIC_FAULT, error)
 
     def _consult(self, request: Request, lookup: Lookup, now: float, *, may_serve: bool) -> None:
         try:
@@ -164,4 +175,4 @@ def _closed_gate(db: Connection, request: Request) -> str | None:
 
 def _known_under_another_version(db: Connection, request: Request) -> bool:
     others = routes.other_versions(db, request.options.route)
-    return any(entries.get(db, slot_of(key_of(route.context(request.scope), request.text))) for route in others)
+    return any(entries.get(db, slot_of(request.key_under(route))) for route in others)
