@@ -1,6 +1,7 @@
 """One request, up to the model call: the exact tier, singleflight, then the rest of the file."""
 
 import asyncio
+import math
 import threading
 import time
 from collections.abc import Callable
@@ -50,28 +51,40 @@ class RequestPath(ForkAware):
         if child:  # the leaders are in the parent
             self.flights = Singleflight()
 
-    def begin(self, request: Request, started: float, *, share: bool = True) -> Result | Miss:
-        """`started` is a `perf_counter` time. Pass `share=False` if the miss might never be settled."""
+    def begin(
+        self, request: Request, started: float, *, share: bool = True, patience: float = math.inf
+    ) -> Result | Miss:
+        """`started` is a `perf_counter` time. Pass `share=False` if the miss might never be settled.
+
+        `patience` caps the seconds spent waiting for another caller's model call.
+        """
         return self._exact(request, started) or drivers.run(
-            self._steps(request, started, Caller(threading.get_ident()), share)
+            self._steps(request, started, Caller(threading.get_ident()), share, patience)
         )
 
-    async def abegin(self, request: Request, started: float, *, share: bool = True) -> Result | Miss:
+    async def abegin(
+        self, request: Request, started: float, *, share: bool = True, patience: float = math.inf
+    ) -> Result | Miss:
         return self._exact(request, started) or await self.driver.run(
-            self._steps(request, started, Caller(threading.get_ident(), asyncio.current_task()), share)
+            self._steps(request, started, Caller(threading.get_ident(), asyncio.current_task()), share, patience)
         )
 
     def _exact(self, request: Request, started: float) -> Result | None:
         now = self.clock()
         found = entries.peek(self.store, now, request.slot, request.key)
-        return self._serve(request, found[0], Event.EXACT, _EXACT, started, now) if found else None
+        try:
+            return self._serve(request, found[0], Event.EXACT, _EXACT, started, now) if found else None
+        except (TypeError, ValueError):  # a damaged row, which the full lookup passes over
+            return None
 
-    def _steps(self, request: Request, started: float, caller: Caller, share: bool) -> Steps[Result | Miss]:
+    def _steps(
+        self, request: Request, started: float, caller: Caller, share: bool, patience: float
+    ) -> Steps[Result | Miss]:
         if self.store.closed:
             raise ValueError("the cache is closed")
         if not request.key:
             return Miss(self, request, _why_unkeyed(request), None, started)
-        give_up_at = time.monotonic() + 2 * self._max_wait
+        give_up_at = time.monotonic() + min(2 * self._max_wait, patience)
         while share and request.options.expects_to_store and (left := give_up_at - time.monotonic()) > 0:
             # A stricter caller must not share a semantic hit that its own gate would refuse.
             flight, leading = self.flights.join((request.key, request.options.declared_type), caller)
