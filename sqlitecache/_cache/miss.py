@@ -59,13 +59,13 @@ class Miss:
     def __del__(self) -> None:
         self._settle(None)
 
-    def fail(self, error: BaseException | None = None) -> None:
-        """Give the waiters the model's error. After a cancellation, or with no error, one of them takes over."""
+    def fail(self, error: BaseException | None = None, *, share: bool = True) -> None:
+        """Give the waiters the model's error. After a cancellation, or with none to share, one of them takes over."""
         if isinstance(error, Exception) and not self._settled:
             self._path.meter.count(
                 self._path.clock(), self._request.options.route.task, self._category, Event.MODEL_ERROR
             )
-        self._settle(error if isinstance(error, Exception) else None)
+        self._settle(error if share and isinstance(error, Exception) else None)
 
     def skip(self, value: Any, why: str) -> Result:
         """Pass on a reply that may be neither stored nor shared."""
