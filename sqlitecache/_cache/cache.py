@@ -54,6 +54,8 @@ class Cache:
     ) -> None:
         self._requests = Requests(check_policies(policies))
         source, wait = check_embedder(embedder), seconds("max_wait", max_wait)
+        if wait is None:
+            raise TypeError("max_wait must be a number or a timedelta, not None")
         if not callable(clock):
             raise TypeError("clock must be a function that returns Unix seconds")
         if not isinstance(max_size, int | float) or not max_size >= MIN_SIZE:
@@ -259,6 +261,7 @@ class Cache:
     def close(self) -> None:
         """Write the last statistics and close the file. This also happens when the program ends."""
         self._close()
+        self._path.driver.release_threads()
 
     def __enter__(self) -> Self:
         return self

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import contextvars
 from collections.abc import Callable, Generator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, NamedTuple, TypeVar
@@ -48,7 +49,11 @@ class AsyncDriver(ForkAware):
 
     def after_fork(self, *, child: bool) -> None:
         if child:
-            self._workers = ThreadPoolExecutor(_WORKERS, "sqlitecache-async")
+            self.release_threads()
+
+    def release_threads(self) -> None:
+        """An executor that is dropped finishes its work and ends its threads. A new one starts none until asked."""
+        self._workers = ThreadPoolExecutor(_WORKERS, "sqlitecache-async")
 
     async def run(self, steps: Steps[T]) -> T:
         with contextlib.closing(steps):
@@ -66,4 +71,4 @@ class AsyncDriver(ForkAware):
 
     async def offload(self, work: Callable[[], T]) -> T:
         """Run blocking work to its end, even if the caller is cancelled: an answer that was paid for is kept."""
-        return await asyncio.shield(asyncio.wrap_future(self._workers.submit(work)))
+        return await asyncio.shield(asyncio.wrap_future(self._workers.submit(contextvars.copy_context().run, work)))

@@ -1,6 +1,7 @@
 """Turn a call of a decorated function into a text and parameters."""
 
 import contextlib
+import enum
 import inspect
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -28,16 +29,25 @@ class CachedFunction:
         return bound.arguments.pop(self._text_name), {**self._fixed, "arguments": bound.arguments}
 
 
-def _identity(function: Callable[..., Any]) -> list[object]:
+def _identity(function: Callable[..., Any], enclosing: tuple[object, ...] = ()) -> list[object]:
     """Lambdas share a name, as do the functions that one factory makes, so their code and constants count too."""
     identity: list[object] = [f"{function.__module__}.{function.__qualname__}"]
     function = inspect.unwrap(function)
-    if function.__name__ == "<lambda>":
+    if getattr(function, "__name__", None) == "<lambda>":
         code = function.__code__
         constants = [repr(constant) for constant in code.co_consts if not inspect.iscode(constant)]
         identity.append(fingerprint(code.co_code.hex(), code.co_names, code.co_freevars, constants).hex())
     for cell in getattr(function, "__closure__", None) or ():
         with contextlib.suppress(ValueError):  # not assigned yet
-            if isinstance(cell.cell_contents, str | int | float):
-                identity.append(cell.cell_contents)
+            held = cell.cell_contents
+            if _is_constant(held):
+                identity.append(held)
+            elif inspect.isfunction(held) and held not in enclosing:  # as under a decorator that keeps no name
+                identity.append(_identity(held, (*enclosing, held)))
     return identity
+
+
+def _is_constant(value: object) -> bool:
+    if isinstance(value, tuple | frozenset):
+        return all(map(_is_constant, value))
+    return value is None or isinstance(value, str | bytes | int | float | enum.Enum)

@@ -1,12 +1,13 @@
 """Tell the objects that hold connections, threads or locks when their process forks."""
 
 import os
+import threading
 import weakref
 
 
 class ForkAware:
     def __init__(self) -> None:
-        _aware.add(self)
+        _aware[id(self)] = self
 
     def before_fork(self) -> None:
         """Called in the parent."""
@@ -15,16 +16,19 @@ class ForkAware:
         """Called on both sides. In the child, no other thread has survived."""
 
 
-_aware: "weakref.WeakSet[ForkAware]" = weakref.WeakSet()
+_aware: "weakref.WeakValueDictionary[int, ForkAware]" = weakref.WeakValueDictionary()
+_forking = threading.local()
 
 
 def _before() -> None:
-    for member in list(_aware):
+    # Other threads may add members meanwhile, so the same ones, oldest first, are told on both sides.
+    _forking.members = [member for reference in _aware.valuerefs() if (member := reference())]
+    for member in _forking.members:
         member.before_fork()
 
 
 def _after(*, child: bool) -> None:
-    for member in list(_aware):
+    for member in vars(_forking).pop("members", ()):
         member.after_fork(child=child)
 
 

@@ -1,5 +1,6 @@
 """What each task may store and reuse, and for how long."""
 
+import copy
 import dataclasses
 import math
 from collections.abc import Callable, Mapping
@@ -85,6 +86,8 @@ class TaskRule:
     def fallback_for(self, text: str, answer_type: str) -> Any:
         if self.fallback is _UNSET:
             return None if answer_type == "label" else DEFAULT_FALLBACK
+        if isinstance(self.fallback, dict | list):
+            return copy.deepcopy(self.fallback)  # what one caller adds to it must not reach the next
         return self.fallback(text) if callable(self.fallback) else self.fallback
 
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
-from .keys import Route, key_of, params_digest, slot_of
+from .keys import Route, fingerprint, key_of, params_digest, slot_of
 from .limits import MAX_TEXT_CHARS, TooLargeError
 from .normalize import normalize
 from .policy import AnswerType, Duration, Policy, TaskRule, check_answer_type, check_name, rule_for, seconds, timestamp
@@ -16,6 +16,8 @@ from .values import Answer, storable
 _REMEMBERED_OPTIONS = 1024
 _MAX_REMEMBERED_PARAMS = 20_000  # bytes
 _REMEMBERED_CHARS = 4_000_000
+# Normalising removes this mark, so a text keyed as typed never meets an entry from before the policy changed.
+_AS_TYPED = "\N{ZERO WIDTH SPACE}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,6 +70,10 @@ class Request:
     key: bytes
     slot: int
 
+    def key_under(self, route: Route) -> bytes:
+        """Return the key that this request would have under another route."""
+        return key_of(route.context(self.scope), self.text if self.options.rule.normalize else _AS_TYPED + self.text)
+
 
 class Requests:
     """Makes requests. It remembers recent options and texts, since a hit is by nature a repeat."""
@@ -107,7 +113,7 @@ class Requests:
         except TooLargeError as error:
             digest, too_large = "", str(error)
         options = Options(
-            Route(storable(task), storable(model), storable(_name_or_number("prompt_version", prompt_version)), digest),
+            _route(task, model, _name_or_number("prompt_version", prompt_version), digest),
             rule_for(task, self._policies.get(task)),
             answer_type,
             storable(category) if category else None,
@@ -132,8 +138,9 @@ class Requests:
         unscoped_personal = name is None and options.answer_type == "personal"
         if unscoped_personal or options.ttl == 0 or options.too_large or len(typed) > MAX_TEXT_CHARS:
             return Request(typed, typed, options, name, b"", 0)
+        context = options.unscoped_context if name is None else options.route.context(name)
         text = (self._normalized.get(typed) or self._normalize(typed)) if options.rule.normalize else typed
-        key = key_of(options.unscoped_context if name is None else options.route.context(name), text)
+        key = key_of(context, text if options.rule.normalize else _AS_TYPED + text)
         return Request(typed, text, options, name, key, slot_of(key))
 
     def _normalize(self, typed: str) -> str:
@@ -142,6 +149,14 @@ class Requests:
             self._normalized, self._chars = {}, len(typed)
         text = self._normalized[typed] = normalize(typed)
         return text
+
+
+def _route(task: str, model: str, prompt_version: str, digest: str) -> Route:
+    route = Route(storable(task), storable(model), storable(prompt_version), digest)
+    if route[:3] == (task, model, prompt_version):
+        return route
+    # A lone surrogate, once spelled out, looks like a name that was typed that way.
+    return route._replace(params=fingerprint(task, model, prompt_version, digest).hex())
 
 
 def _name_or_number(option: str, value: str | int | None) -> str:
