@@ -8,13 +8,16 @@ from collections.abc import Callable
 
 from .._rules.events import Event
 from .._rules.forks import ForkAware
-from .._store import FAULTS, Store, upkeep
+from .._rules.policy import HOUR
+from .._store import Store, upkeep
 from .meter import Meter
 
 _TICK = 1.0  # seconds
 _TIDY_EVERY = 60
 _STORES_PER_TICK = 500  # more than this wakes it early
 _WORK_PER_TICK = 0.25  # seconds
+_CLOCK_JUMP = 300  # seconds
+_STEADY_FOR = 2 * HOUR  # until a clock is believed with no traffic to vouch for it
 _PAUSE = 0.002  # between transactions, so that requests get the write lock
 
 
@@ -23,6 +26,7 @@ class Housekeeper(ForkAware):
         self._store, self._meter, self._clock, self._max_size = store, meter, clock, max_size
         self._stores = itertools.count(1)
         self._tidied_at = -math.inf
+        self._clock_offset = self._steady_since = math.inf
         self._stopping = False
         self.after_fork(child=True)
         super().__init__()
@@ -52,21 +56,22 @@ class Housekeeper(ForkAware):
             last_turn = self._stopping
             try:
                 self._take_turn()
-            except FAULTS as error:
+            except Exception as error:  # noqa: BLE001 - without this thread, counts and the file would grow for ever
                 self._meter.log_once(Event.FILE_FAULT, error)
-                if self._store.is_damaged:
-                    self._store.disconnect()  # a connection remembers what it read, even once the file is mended
         self._store.close()
 
     def _take_turn(self) -> None:
-        if self._store.was_replaced():
-            self._store.disconnect()
-        now, stop_at = self._clock(), time.monotonic() + _WORK_PER_TICK
+        with self._meter.lock:
+            self._meter.add_up()  # first, so that memory stays bounded while the file is failing
+        self._store.follow_path()
+        now = self._clock()
         self._meter.flush(self._store, now)
         self._store.checkpoint()
         tidy = abs(now - self._tidied_at) >= _TIDY_EVERY
+        sure, stop_at = self._time_surely_reached(now), time.monotonic() + _WORK_PER_TICK
         for _ in itertools.chain(
-            upkeep.sweep(self._store, now, self._max_size), upkeep.tidy(self._store, now) if tidy else ()
+            upkeep.sweep(self._store, now, self._max_size, expired_by=sure),
+            upkeep.tidy(self._store, sure) if tidy else (),
         ):
             if time.monotonic() > stop_at:
                 self._wake.set()  # carry on after the next flush
@@ -74,3 +79,14 @@ class Housekeeper(ForkAware):
             time.sleep(_PAUSE)
         if tidy:
             self._tidied_at = now
+
+    def _time_surely_reached(self, now: float) -> float:
+        """Nothing is deleted on the word of a clock that may have jumped ahead, and may come back."""
+        ticks = time.monotonic()
+        if abs(now - ticks - self._clock_offset) > _CLOCK_JUMP:
+            self._steady_since = ticks
+        self._clock_offset = now - ticks
+        if ticks - self._steady_since >= _STEADY_FOR:
+            return now
+        with self._store.read() as db:
+            return upkeep.time_shown_by_traffic(db, now)

@@ -52,7 +52,7 @@ class Meter(ForkAware):
 
     def log_once(self, event: Event, error: Exception) -> None:
         """Log a kind of fault at most once an hour."""
-        kind = (event, type(error))
+        kind = (event, type(error.__cause__ or error))
         if time.monotonic() - self._logged_at.get(kind, -math.inf) > HOUR:
             self._logged_at[kind] = time.monotonic()
             part = "cache file" if event == Event.FILE_FAULT else "semantic tier"

@@ -83,7 +83,7 @@ class RequestPath(ForkAware):
         if self.store.closed:
             raise ValueError("the cache is closed")
         if not request.key:
-            return Miss(self, request, _why_unkeyed(request), None, started)
+            return Miss(self, request, why_unkeyed(request), None, started)
         give_up_at = time.monotonic() + min(2 * self._max_wait, patience)
         while share and request.options.expects_to_store and (left := give_up_at - time.monotonic()) > 0:
             # A stricter caller must not share a semantic hit that its own gate would refuse.
@@ -147,7 +147,7 @@ class RequestPath(ForkAware):
         return Result(served, event._value_, result_id, reason, bool(negative), envelope)  # type: ignore[arg-type]
 
 
-def _why_unkeyed(request: Request) -> Lookup:
+def why_unkeyed(request: Request) -> Lookup:
     options = request.options
     if options.too_large or len(request.typed) > MAX_TEXT_CHARS:
         return Lookup(Event.TOO_LARGE, options.too_large or f"the text is longer than {MAX_TEXT_CHARS:,} characters")

@@ -12,6 +12,7 @@ from .._rules.keys import Route, slot_of
 from .._rules.requests import Request
 from .._store import Connection, SQLiteError, Store, entries, evidence, routes
 from .._store.entries import Entry, Found
+from .admission import REUSABLE, is_reusable, obey_orders
 from .meter import Meter
 
 if TYPE_CHECKING:
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
     from .._semantic.search import Search
     from .._semantic.tier import SemanticTier
 
-REUSABLE = ("label", "factual")
 _NOTE_ROUTE_EVERY = 60  # seconds
 _MAX_NOTED_ROUTES = 1000
 
@@ -61,7 +61,7 @@ class Tiers:
                     return Lookup(Event.EXACT, "", found[0])
                 history = entries.history(db, request.slot)
                 changed = not history.had_entry and _known_under_another_version(db, request)
-                gate = _closed_gate(db, request)
+                gate = closed_gate(db, request)
         except Exception as error:  # noqa: BLE001 - a damaged file can hand back anything
             self._meter.fault(now, options.route.task, Event.FILE_FAULT, error)
             return Lookup(Event.UNAVAILABLE, "the cache file is unavailable")
@@ -84,7 +84,7 @@ class Tiers:
         """Store the entry and learn from it. Return False if an operator or a complaint has ruled it out."""
         if lookup.latest_order is None:
             return True  # an order to expire may have been missed, so it is shared but not stored
-        reusable = storable and entry.answer_type in REUSABLE and request.options.rule.semantic != "off"
+        reusable = storable and is_reusable(request, entry)
         since_order = lookup.latest_order
         if reusable and not lookup.semantic_event:  # only the answer showed its type
             self._consult(request, lookup := Lookup(lookup.event, ""), entry.created_at, may_serve=False)
@@ -93,11 +93,9 @@ class Tiers:
             return True
         try:
             with self._store.write() as db:
-                ordered = entries.ordered_deadline(db, entry, since_order)
-                if ordered is not None:
-                    if ordered <= entry.created_at:
-                        return False
-                    entry = entry._replace(valid_until=min(entry.valid_until, ordered))
+                if not (allowed := obey_orders(db, entry, since_order)):
+                    return False
+                entry = allowed
                 if storable:
                     entries.put(db, entry)
                     evidence.remove(db, entry.slot)
@@ -161,7 +159,7 @@ class Tiers:
         routes.note(db, route, settings, has_examples, now)
 
 
-def _closed_gate(db: Connection, request: Request) -> str | None:
+def closed_gate(db: Connection, request: Request) -> str | None:
     """Say what rules out a semantic hit before any search, or return None."""
     options = request.options
     if options.rule.semantic == "off":

@@ -13,14 +13,15 @@ from typing import Any
 import apsw
 
 from .._rules.forks import ForkAware
-from . import schema
+from . import files, schema
 from .errors import CacheFileError, StoreError
 
 MAX_READERS = 8
 _RETRY_SECONDS = 0.001
 _FAULTS = (apsw.Error, OSError, UnicodeDecodeError)
-# Closing any descriptor of a file drops the process's locks on it, so none may be open while one is created.
-_creating = threading.Lock()
+# A connection remembers what it read, and that the file was read-only, even once the file is mended.
+_LASTING_FAULTS = (apsw.NotADBError, apsw.CorruptError, apsw.ReadOnlyError)
+_WAIT_FOR_READERS = 30  # seconds
 
 
 def default_path() -> Path:
@@ -41,9 +42,9 @@ class Store(ForkAware):
         self._create = create
         self._patience = patience
         self._jammed = False
-        self.is_damaged = False
+        self._must_reopen = False
         self.closed = False
-        self._file_id: tuple[int, int] | None = None
+        self._files: files.OpenFiles | None = None
         self._start_afresh()
         super().__init__()
 
@@ -61,8 +62,9 @@ class Store(ForkAware):
 
     def peek(self, sql: str, bindings: tuple[Any, ...]) -> list[Any] | None:
         """Run one query if that takes no waiting, else return None. An event loop may call this."""
+        idle = self._idle
         try:
-            db = self._idle.get_nowait()
+            db = idle.get_nowait()
         except queue.Empty:
             return None
         try:
@@ -70,20 +72,13 @@ class Store(ForkAware):
         except _FAULTS:
             return None
         finally:
-            self._idle.put(db)
+            idle.put(db)
 
     @contextlib.contextmanager
     def read(self) -> Iterator[apsw.Connection]:
         """Lend a connection that sees one snapshot and never takes the write lock."""
-        with self._translating_faults():
-            db = self._borrow()
-            try:
-                db.set_busy_handler(self._waiting())
-                with _transaction(db, "BEGIN; PRAGMA user_version"):
-                    yield db
-            finally:
-                db.set_busy_handler(None)
-                self._idle.put(db)
+        with self._reader() as db, _transaction(db, "BEGIN; PRAGMA user_version"):
+            yield db
 
     @contextlib.contextmanager
     def write(self) -> Iterator[apsw.Connection]:
@@ -108,28 +103,35 @@ class Store(ForkAware):
 
     def checkpoint(self) -> None:
         """Move the log into the file without holding up a writer, so that no request has to."""
-        with self._translating_faults():
-            db = self._borrow()
-            try:
-                db.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
-            finally:
-                self._idle.put(db)
+        with self._reader() as db:
+            db.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
 
-    def was_replaced(self) -> bool:
-        """Whether the path no longer names the file that is open."""
-        return self._file_id is not None and self._file_id != _identify(self.path)
+    def follow_path(self) -> None:
+        """Let go of a file that has been deleted, swapped, damaged or upgraded since it was opened."""
+        with self._write_lock:
+            replaced = self._files is not None and self._files.were_replaced()
+        if replaced or self._must_reopen:
+            self.disconnect()
+        try:
+            with self.read() as db:
+                schema.version(db)
+        except CacheFileError:
+            self.disconnect()
+            raise
 
     def disconnect(self) -> None:
         """Close every connection. The next use opens the path anew."""
-        with self._pool_lock, self._write_lock:
+        with self._pool_lock:
+            # Readers go back to the queue they came from, so none is lent again while this waits for the rest.
+            idle, self._idle = self._idle, queue.SimpleQueue()
+            readers, self._readers = self._readers, 0
             with contextlib.suppress(queue.Empty):
-                while self._readers:
-                    self._idle.get(timeout=self._patience).close(force=True)
-                    self._readers -= 1
-            if self._writer:
-                self._writer.close(force=True)
-            self._writer = self._file_id = None
-            self.is_damaged = False
+                for _ in range(readers):
+                    idle.get(timeout=_WAIT_FOR_READERS).close(force=True)
+            with self._write_lock, contextlib.suppress(*_FAULTS):
+                open_files, self._files, self._writer, self._must_reopen = self._files, None, None, False
+                if open_files:
+                    open_files.close()
 
     def close(self) -> None:
         self.closed = True
@@ -138,8 +140,9 @@ class Store(ForkAware):
     def before_fork(self) -> None:
         # A connection carried across a fork loses writes, even if the child only closes it.
         self._pool_lock.acquire()
-        self._write_lock.acquire()
         self.disconnect()
+        self._write_lock.acquire()
+        self.disconnect()  # a writer may have come in between
 
     def after_fork(self, *, child: bool) -> None:
         if child:
@@ -148,28 +151,47 @@ class Store(ForkAware):
             self._write_lock.release()
             self._pool_lock.release()
 
-    def _borrow(self) -> apsw.Connection:
-        give_up_at = time.monotonic() + self._patience
+    @contextlib.contextmanager
+    def _reader(self) -> Iterator[apsw.Connection]:
+        with self._translating_faults():
+            db, idle = self._borrow()
+            try:
+                db.set_busy_handler(self._waiting())
+                yield db
+            finally:
+                db.set_busy_handler(None)
+                idle.put(db)
+
+    def _borrow(self) -> tuple[apsw.Connection, queue.SimpleQueue[apsw.Connection]]:
+        """Return a reader, and the queue that it goes back to."""
+        give_up_at, idle = time.monotonic() + self._patience, self._idle
         with contextlib.suppress(queue.Empty):
-            return self._idle.get_nowait()
-        while time.monotonic() < give_up_at:
-            with self._pool_lock:
+            return idle.get_nowait(), idle
+        while (left := give_up_at - time.monotonic()) > 0 and self._pool_lock.acquire(timeout=left):
+            try:
+                idle = self._idle
                 if self._readers < MAX_READERS:
                     if not self._writer:
                         with self.maintain():  # the writer checks and migrates the file
                             pass
                     db = self._connect()
                     self._readers += 1
-                    return db
+                    return db, idle
+            finally:
+                self._pool_lock.release()
             with contextlib.suppress(queue.Empty):
-                return self._idle.get(timeout=50 * _RETRY_SECONDS)
+                return idle.get(timeout=50 * _RETRY_SECONDS), idle
         raise StoreError(f"{self.path}: no connection came free")
 
     def _open_writer(self, waiting: "_Waiting") -> apsw.Connection:
-        self._find_or_create()
+        if self.closed:
+            raise StoreError(f"{self.path}: the cache is closed")
+        files.find_or_create(self.path, create=self._create)
+        has_log = files.companions(self.path)[0].exists()
         with contextlib.ExitStack() as on_failure:
             db = on_failure.enter_context(contextlib.closing(self._connect()))
             db.set_busy_handler(waiting)
+            files.write_log_on_close(db, allowed=not has_log)  # a file that is refused stays as it was
             if not schema.version(db):
                 if not self._create:
                     raise CacheFileError(f"{self.path} is empty, not a sqlitecache file")
@@ -186,25 +208,14 @@ class Store(ForkAware):
                 " PRAGMA wal_autocheckpoint = 8000; PRAGMA journal_size_limit = 4000000"
             ).fetchall()
             schema.prepare_writer(db)
+            files.write_log_on_close(db, allowed=True)
+            self._files = files.OpenFiles(self.path, db)
             on_failure.pop_all()
-        self._file_id = _identify(self.path)
         return db
-
-    def _find_or_create(self) -> None:
-        if self.closed:
-            raise StoreError(f"{self.path}: the cache is closed")
-        if self.path.is_dir():
-            raise CacheFileError(f"{self.path} is a folder: name a file in it")
-        with _creating:
-            if self.path.exists():
-                return
-            if not self._create:
-                raise CacheFileError(f"there is no cache at {self.path}: pass --db, or set SQLITECACHE_DB")
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            self.path.touch(mode=0o600)
 
     def _connect(self) -> apsw.Connection:
         db = apsw.Connection(str(self.path), flags=apsw.SQLITE_OPEN_READWRITE)
+        files.write_log_on_close(db, allowed=False)  # only the writer knows whether that is safe
         # Found, not imported: importing sqlite_vec brings in NumPy, which exact-only callers never need.
         package = importlib.util.find_spec("sqlite_vec")
         if package and package.origin:
@@ -223,7 +234,7 @@ class Store(ForkAware):
             yield
         except _FAULTS as error:
             self._jammed |= isinstance(error, apsw.BusyError)
-            self.is_damaged |= isinstance(error, apsw.NotADBError | apsw.CorruptError)
+            self._must_reopen |= isinstance(error, _LASTING_FAULTS)
             damaged = isinstance(error, apsw.NotADBError)
             raise StoreError(f"{self.path}: {'damaged, or not a sqlitecache file' if damaged else error}") from error
 
@@ -261,11 +272,3 @@ def _switch_to_wal(db: apsw.Connection, waiting: _Waiting) -> None:
                 raise
         else:
             return
-
-
-def _identify(path: Path) -> tuple[int, int] | None:
-    try:
-        status = path.stat()
-    except OSError:
-        return None
-    return status.st_dev, status.st_ino

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from apsw import Connection
 
-from .._rules.keys import ResultId
+from .._rules.keys import ResultId, answer_tag
 from .connections import Store
 from .rows import rows
 
@@ -83,7 +83,13 @@ def peek(store: Store, now: float, slot: int, key: bytes) -> list[Found] | None:
 
 
 def find(db: Connection, now: float, slot: int, key: bytes) -> list[Found]:
-    return rows(db, _FIND, (now, slot, key))
+    """Return the live entry in a list, unless its answer has been damaged."""
+    return [found for found in rows(db, _FIND, (now, slot, key)) if is_intact(found[0], found[1])]
+
+
+def is_intact(entry_id: object, value: object) -> bool:
+    """SQLite keeps no checksums, but an id ends in one of its answer."""
+    return isinstance(entry_id, str) and isinstance(value, str) and entry_id.endswith(answer_tag(value))
 
 
 def get(db: Connection, slot: int) -> Entry | None:
@@ -94,7 +100,7 @@ def get(db: Connection, slot: int) -> Entry | None:
 
 def get_live(db: Connection, now: float, slot: int, entry_id: str) -> Entry | None:
     found = rows(db, f"SELECT {_COLUMNS} FROM entries WHERE {_LIVE} AND slot = ?2 AND id = ?3", (now, slot, entry_id))
-    return next((Entry(*row) for row in found), None)
+    return next((entry for entry in map(Entry._make, found) if is_intact(entry.id, entry.value)), None)
 
 
 def history(db: Connection, slot: int) -> History:
@@ -167,6 +173,8 @@ def set_deadline(db: Connection, selection: Selection, now: float, deadline: flo
         bindings | {"now": now, "deadline": deadline},
     )
     touched = db.changes()
+    if deadline <= now:  # those that only look expired, to a clock that is ahead, must not come back with it
+        db.execute(f"UPDATE entries SET valid_until = 0 WHERE +valid_until > 0 AND {where}", bindings)
     place_order(db, selection, now, deadline)
     return touched
 

@@ -23,13 +23,16 @@ MAX_EXAMPLES_PER_TASK = 50_000  # a search scans them all
 _STEP = 64  # rows
 _SPARSE_CHUNK = 96  # vectors, of the 256 that a chunk holds
 
+ORPHAN_VECTORS = "SELECT rowid FROM vectors_rowids WHERE rowid NOT IN (SELECT slot FROM examples)"
+
 Steps = Iterator[None]
+"""Work that yields between its transactions."""
 
 
-def sweep(store: Store, now: float, max_size: int) -> Steps:
-    """Remove what has expired, then evict down to `max_size` bytes. Yields between transactions."""
-    yield from _delete(store, "entries", "valid_until <= ?", now - KEEP_EXPIRED)
-    yield from _delete(store, "examples", "forget_at <= ?", now)
+def sweep(store: Store, now: float, max_size: int, *, expired_by: float = math.inf) -> Steps:
+    """Remove what has expired (by `expired_by`, if that is earlier), then evict down to `max_size` bytes."""
+    yield from _delete(store, "entries", "valid_until <= ?", min(now, expired_by) - KEEP_EXPIRED)
+    yield from _delete(store, "examples", "forget_at <= ?", min(now, expired_by))
     while True:
         with store.read() as db:
             if used_bytes(db) <= max_size:
@@ -55,6 +58,7 @@ def tidy(store: Store, now: float) -> Steps:
                     (task, min(left, _STEP)),
                 )
             yield
+    yield from _drop_orphan_vectors(store)
     yield from _repack_vectors(store)
     yield from _delete(
         store, "served", f"at <= ? OR seq <= (SELECT max(seq) FROM served) - {MAX_SERVED}", now - KEEP_SERVED
@@ -64,6 +68,12 @@ def tidy(store: Store, now: float) -> Steps:
         _trim_logs(db, now)
         _roll_up(db, "counts", "task, category, event", now)
         _roll_up(db, "latencies", "task, hit, bucket", now)
+
+
+def time_shown_by_traffic(db: Connection, now: float) -> float:
+    """Return the latest time, up to `now`, that requests in two later hours vouch for."""
+    hours = rows(db, "SELECT DISTINCT period FROM counts WHERE period <= ? ORDER BY period DESC LIMIT 3", (now,))
+    return min(now, float(hours[-1][0] + HOUR)) if hours else 0.0
 
 
 def used_bytes(db: Connection) -> int:
@@ -109,6 +119,19 @@ def _evict(db: Connection, now: float) -> bool:
         {"slots": slots, "step": _STEP // 2},
     )
     return db.total_changes() > before
+
+
+def _drop_orphan_vectors(store: Store) -> Steps:
+    """A process without sqlite-vec can remove an example, but not its vector."""
+    with store.read() as db:
+        orphans = [slot for (slot,) in rows(db, ORPHAN_VECTORS)] if schema.can_search(db) else []
+    for start in range(0, len(orphans), _STEP):
+        with store.write() as db:
+            db.executemany(
+                "DELETE FROM vectors WHERE rowid = ?1 AND NOT EXISTS (SELECT 1 FROM examples WHERE slot = ?1)",
+                [(slot,) for slot in orphans[start : start + _STEP]],
+            )
+        yield
 
 
 def _repack_vectors(store: Store) -> Steps:
