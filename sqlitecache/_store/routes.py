@@ -25,6 +25,15 @@ def note(db: Connection, route: Route, settings: str, has_examples: bool, now: f
     )
 
 
+def note_import(db: Connection, route: Route, settings: str, has_examples: bool, now: float) -> None:
+    """Note a route that an operator filled. It counts as no use, and a bot's own settings stay."""
+    db.execute(
+        "INSERT INTO routes VALUES (?, ?, ?, ?, ?, ?, 0, ?)"
+        " ON CONFLICT DO UPDATE SET has_examples = has_examples OR excluded.has_examples",
+        (*route, settings, has_examples, now),
+    )
+
+
 def known(db: Connection) -> list[KnownRoute]:
     """Return every route, the latest first."""
     found = rows(
