@@ -4,6 +4,8 @@ import json
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import regex
+
 from .._rules.keys import ResultId
 from .._rules.normalize import plain_characters
 from .._rules.policy import check_name
@@ -11,6 +13,7 @@ from .._rules.values import storable, texts_in
 from .._store import Connection, Store, erasure, evidence
 
 _SLOTS_PER_TRANSACTION = 500
+_IDLE_SPACE = regex.compile(r" (?:(?<!\p{Cased} )|(?!\p{Cased}))")  # as in 4111 1111, or between Chinese words
 
 
 class Erased(NamedTuple):
@@ -118,5 +121,5 @@ def _spellings(encoded: str | None) -> list[str]:
 
 
 def _fold(text: str) -> str:
-    """Drop case, width and spaces, so that a name or a number is found however it was typed."""
-    return "".join((text if text.isascii() else plain_characters(text)).casefold().split())
+    """Drop case, width and idle spaces, so that a name or a number is found however it was typed."""
+    return _IDLE_SPACE.sub("", " ".join((text if text.isascii() else plain_characters(text)).casefold().split()))

@@ -10,11 +10,28 @@ from .terminal import safe
 
 # Each command, under its heading in the help, as "module:function". Only the one that runs is imported.
 SECTIONS: dict[str, dict[str, str]] = {
-    "Watch": {},
-    "Trace an answer": {},
-    "Correct": {},
-    "Try and fill": {},
-    "Look after the file": {},
+    "Watch": {
+        "stats": "stats:stats",
+        "alerts": "monitor:alerts",
+        "metrics": "monitor:metrics",
+        "report": "monitor:report",
+    },
+    "Trace an answer": {
+        "list": "trace:list_entries",
+        "show": "trace:show",
+        "explain": "explain:explain",
+        "review": "review:review",
+    },
+    "Correct": {
+        "wrong": "correct:wrong",
+        "expire": "correct:expire",
+        "erase": "correct:erase",
+    },
+    "Try and fill": {"replay": "replay:replay", "import": "sheets:import_", "export": "sheets:export"},
+    "Look after the file": {
+        "warm": "upkeep:warm",
+        "prune": "upkeep:prune",
+    },
 }
 
 

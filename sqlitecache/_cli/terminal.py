@@ -43,11 +43,11 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]], *, lef
 
 def print_fields(fields: Iterable[tuple[str, object]]) -> None:
     """Print names with their values in full, leaving out those that are None."""
-    shown = [(name, str(value)) for name, value in fields if value is not None]
-    width = max((len(name) for name, _ in shown), default=0)
+    shown = [(safe(name), str(value)) for name, value in fields if value is not None]
+    width = max((cell_len(name) for name, _ in shown), default=0)
     for name, value in shown:
         for number, line in enumerate(value.split("\n")):
-            click.echo(click.style(("" if number else name).ljust(width), bold=True) + _GAP + safe(line))
+            click.echo(click.style(_fit("" if number else name, width, right=False), bold=True) + _GAP + safe(line))
 
 
 def _fit(cell: str, width: int, *, right: bool) -> str:

@@ -1,0 +1,107 @@
+"""`expire`, `wrong` and `erase`: stop answers from going out."""
+
+import sys
+
+import click
+
+from .._cache import erasing, operations
+from .._reports.names import check_names
+from .._reports.text import counted, iso, moment
+from .._reports.tracing import describe
+from .._rules.keys import ResultId
+from .._store import entries
+from .._store.entries import Selection
+from .common import DURATION, db_option, examples, json_option, now, open_store
+from .terminal import print_fields, print_json, progress, say
+from .trace import answer_of
+
+_dry_run_option = click.option("--dry-run", is_flag=True, help="Count, and change nothing.")
+
+
+@click.command(epilog=examples("expire --category refunds", "expire --category shipping --in 4h"))
+@click.option("--category", help="The entries of this category.")
+@click.option("--task", help="The entries of this task.")
+@click.option("--model", help="The entries of this model.")
+@click.option("--id", help="One entry. A result's id works too.")
+@click.option("--in", "after", type=DURATION, default="0", help="End them after this long, such as 4h. Default: now.")
+@_dry_run_option
+@db_option
+@json_option
+def expire(after: float, dry_run: bool, db: str | None, as_json: bool, **names: str | None) -> None:
+    """End entries now, or give them a new deadline.
+
+    An entry must match every option. A running bot obeys on its next lookup, and does not store as fresh the answer to
+    a model call that was under way. An entry that has ended is never revived.
+    """
+    selection, started = operations.select(**names), now()
+    if selection == Selection():
+        raise click.UsageError("say what to expire with --category, --task, --model or --id")
+    store = open_store(db)
+    with store.read() as connection:
+        touched = entries.count(connection, selection, started)
+    if not dry_run:  # even with no entries: evidence outlives them, and a model call may be under way
+        touched = operations.expire(store, selection, after, started)
+    if not touched:
+        check_names(store, selection)
+    deadline, how_many = started + after, counted(touched, "entry", "entries")
+    if as_json:
+        print_json({"entries": touched, "valid_until": iso(deadline), "dry_run": dry_run})
+    elif after:
+        say(f"{how_many} {'would' if dry_run else 'will'} end at {moment(deadline)}.")
+    else:
+        say(f"{'Would expire' if dry_run else 'Expired'} {how_many}.")
+
+
+@click.command(epilog=examples("wrong 3fa81c0e5b7d2946a1c07e55-1b9e44d07c2a6f83"))
+@click.argument("id")
+@db_option
+@json_option
+def wrong(id: str, db: str | None, as_json: bool) -> None:
+    """Report a served answer as wrong.
+
+    That answer is never served to that question again, and the complaint counts against the entry it came from.
+    """
+    result = ResultId.parse(id)
+    complaint = operations.report_wrong(open_store(db), result, now())
+    source = complaint.source and describe(complaint.source, now())
+    if as_json:
+        print_json({"id": str(result), "new": complaint.new, "entry": source})
+        return
+    say(f"{'Reported' if complaint.new else 'Reported before'}: that answer will not be served to that question again.")
+    if not source:
+        say("The cache has no entry under that id. It has gone, or the id is mistyped.")
+        return
+    print_fields([("entry", source["id"]), ("stored for", source["question"]), ("answer", answer_of(source))])
+    if result.asked != result.source and source["live"]:
+        say(f"The entry still answers its own question. If that is wrong too: sqlitecache wrong {result.entry_id}")
+
+
+@click.command(epilog=examples("erase --scope customer-4711", 'erase --matching "ana@example.com" --dry-run'))
+@click.option("--scope", help="Everything in this scope.")
+@click.option("--id", help="The question of a result or an entry, and the entry that answered it.")
+@click.option("--matching", metavar="TEXT", help="Whatever has TEXT in its question, answer or scope, in any case.")
+@click.option("--all", "everything", is_flag=True, help="Every entry and all that was learned. Statistics stay.")
+@click.option("-y", "--yes", is_flag=True, help="Do not ask before --all.")
+@_dry_run_option
+@db_option
+@json_option
+def erase(everything: bool, yes: bool, dry_run: bool, db: str | None, as_json: bool, **whose: str | None) -> None:
+    """Remove a customer's words from the file for good.
+
+    It covers entries, vectors, evidence and samples, and rewrites the file so that the bytes are gone from it and from
+    its log. A running bot keeps answering meanwhile. Backups, exports and reports are not touched.
+    """
+    if sum(value is not None for value in whose.values()) + everything != 1:
+        raise click.UsageError("say what to erase with exactly one of --scope, --id, --matching and --all")
+    target, store = erasing.target(**whose, all=everything), open_store(db)
+    if everything and not (yes or dry_run) and sys.stdin.isatty():
+        click.confirm("Erase every entry, and all that the cache has learned?", abort=True, err=True)
+    with progress("Erasing"):
+        erased = erasing.preview(store, target) if dry_run else erasing.erase(store, target, now())
+    if as_json:
+        print_json(erased._asdict() | {"dry_run": dry_run})
+    else:
+        say(
+            f"{'Would erase' if dry_run else 'Erased'} {counted(erased.entries, 'entry', 'entries')},"
+            f" {counted(erased.examples, 'example')} and {counted(erased.samples, 'sample')} of semantic hits."
+        )

@@ -1,0 +1,73 @@
+"""`review`: a person judges a random sample of semantic hits."""
+
+import itertools
+import math
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+import click
+
+from .._cache import operations
+from .._reports.names import check_names
+from .._reports.text import counted
+from .._reports.tracing import describe
+from .._rules.keys import ResultId
+from .._store import Connection, tallies
+from .common import DURATION, db_option, examples, json_option, now, open_store
+from .terminal import print_fields, print_json, say
+from .trace import answer_of
+
+_KEYS = {"r": "right", "y": "right", "w": "wrong", "n": "wrong", "s": "skip", "q": "quit", "": "quit"}
+
+
+@click.command(epilog=examples("review --task faq --limit 10"))
+@click.option("--task", help="Only this task's hits.")
+@click.option("--since", type=DURATION, help="Only hits from this far back, such as 24h.")
+@click.option("--limit", type=click.IntRange(1, 10**9), metavar="N", default=20, help="Show this many. Default: 20.")
+@db_option
+@json_option
+def review(task: str | None, since: float | None, limit: int, db: str | None, as_json: bool) -> None:
+    """Judge a random sample of semantic hits, one key each.
+
+    Press r for right, w for wrong, s to skip and q to stop. Verdicts count in the wrong rate and teach the cache, and
+    a wrong answer is not served to that question again. With --json it prints the sample and asks nothing.
+    """
+    store, selection = open_store(db), operations.select(task=task)
+    with store.read() as connection:
+        start = -math.inf if since is None else now() - since
+        sample = list(itertools.islice(_unreviewed(connection, selection.task, start), limit))
+    if not sample:
+        check_names(store, selection)
+    if as_json:
+        print_json({"hits": sample})
+        return
+    verdicts: Counter[str] = Counter()
+    for place, hit in enumerate(sample, 1):
+        entry = hit["entry"]
+        say(f"{place} of {len(sample)}  {entry['task']}  {hit['id']}", bold=True)
+        print_fields([("asked", hit["question"]), ("stored for", entry["question"]), ("answer", answer_of(entry))])
+        if (verdict := _ask()) == "quit":
+            break
+        if verdict != "skip":
+            operations.review(store, ResultId.parse(hit["id"]), now(), wrong=verdict == "wrong")
+            verdicts[verdict] += 1
+    summary = f"Reviewed {counted(verdicts.total(), 'hit')}: {verdicts['right']} right, {verdicts['wrong']} wrong."
+    say(summary if sample else "No semantic hits are waiting for a review.")
+
+
+def _unreviewed(db: Connection, task: str | None, since: float) -> Iterator[dict[str, Any]]:
+    for result_id in tallies.unreviewed(db, task, since):
+        hit, source = tallies.served(db, result_id), operations.source_of(db, ResultId.parse(result_id))
+        if hit and source:
+            yield {"id": hit.id, "question": hit.question, "entry": describe(source, now())}
+
+
+def _ask() -> str:
+    click.echo("[r]ight  [w]rong  [s]kip  [q]uit: ", nl=False)
+    # click.getchar would turn to the terminal even when the keys are piped in.
+    while (key := (click.getchar() if sys.stdin.isatty() else sys.stdin.read(1)).lower()) not in _KEYS:
+        pass
+    click.echo(f"{_KEYS[key]}\n")
+    return _KEYS[key]

@@ -1,0 +1,88 @@
+"""`warm` and `prune`: get ready for a bot, and tidy up after one."""
+
+import re
+import sys
+from pathlib import Path
+
+import click
+
+from .._cache import operations
+from .._cache.cache import MIN_SIZE
+from .._reports.routes import rebuild
+from .._rules.embedding import DEFAULT_MODEL
+from .._store import Store, routes
+from .common import PATIENCE, db_option, examples, json_option, now, open_store
+from .terminal import print_json, progress, say
+
+_SIZE = re.compile(r"(\d{1,15}(?:\.\d+)?) ?([kmg]?)b?")
+_BYTES = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9}
+
+
+@click.command(epilog=examples("warm"))
+@click.option("--embedder", metavar="NAME", help="A name or a folder. Default: the bot's, else the built-in one.")
+@db_option
+@json_option
+def warm(embedder: str | None, db: str | None, as_json: bool) -> None:
+    """Download and prepare the embedder, so that a bot starts quickly.
+
+    It needs no cache file and creates none, so it suits an image's build step.
+    """
+    from .._semantic.tier import SemanticTier  # brings in NumPy, which the help does not need
+
+    unopened = Store(db, create=False, patience=PATIENCE)
+    names = [embedder] if embedder else _embedders_in_use(unopened.path)
+    for name in names:
+        try:
+            with progress(f"Preparing {name}"):
+                SemanticTier(unopened, name, now).warm()
+        except Exception as error:
+            cause = " ".join(str(error).split())
+            raise ValueError(f"the embedder {name!r} could not be loaded: {cause}") from error
+    if as_json:
+        print_json({"embedders": names})
+    else:
+        say(f"Ready: {', '.join(names)}" if names else "Nothing to prepare: the bot passes its own embedder object.")
+
+
+def _embedders_in_use(path: Path) -> list[str]:
+    if not path.exists():
+        return [DEFAULT_MODEL]
+    with open_store(path).read() as db:
+        latest = {known.route.task: rebuild(known) for known in reversed(routes.known(db))}.values()
+    return sorted({route.embedder for route in latest if not route.own_embedder}) if latest else [DEFAULT_MODEL]
+
+
+def size(typed: str) -> int:
+    found = _SIZE.fullmatch(typed.strip().lower())
+    if not found or (in_bytes := int(float(found[1]) * _BYTES[found[2]])) < MIN_SIZE:
+        raise click.BadParameter(f"{typed!r} is not a size of at least {_megabytes(MIN_SIZE)}, such as 500MB or 2GB")
+    return in_bytes
+
+
+@click.command(epilog=examples("prune", "prune --max-size 200MB"))
+@click.option("--max-size", type=size, help="Also evict the least used entries down to this size, such as 200MB.")
+@db_option
+@json_option
+def prune(max_size: int | None, db: str | None, as_json: bool) -> None:
+    """Remove what has expired, and give the space back.
+
+    A running bot does the removing by itself, but never shrinks the file. Without --max-size nothing live is evicted.
+    """
+    store = open_store(db)
+    before = _size_on_disk(store.path)
+    with progress("Pruning"):
+        operations.prune(store, now(), max_size or sys.maxsize)
+    after = _size_on_disk(store.path)
+    if as_json:
+        print_json({"bytes_before": before, "bytes_after": after})
+    else:
+        say(f"The cache took {_megabytes(before)} and now takes {_megabytes(after)}.")
+
+
+def _size_on_disk(path: Path) -> int:
+    real = path.resolve()
+    return sum(file.stat().st_size for file in (real, Path(f"{real}-wal")) if file.exists())
+
+
+def _megabytes(in_bytes: int) -> str:
+    return f"{in_bytes / 1e6:,.1f} MB"
