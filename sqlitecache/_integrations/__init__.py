@@ -1,0 +1,1 @@
+"""Thin translations from other libraries' calls to the request path."""

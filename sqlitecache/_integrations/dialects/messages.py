@@ -1,0 +1,99 @@
+"""Anthropic's Messages."""
+
+from collections.abc import Iterator
+
+from ..conversation import Json, without
+from .base import USED_A_TOOL, Dialect, Slot, asks_for_json, ended_with, new_id
+
+_PLAIN_BLOCKS = ("text", "thinking", "redacted_thinking")
+_STREAMED_FIELDS = ("text", "thinking", "signature")  # each has a delta named after it
+_STOP_FIELDS = ("stop_reason", "stop_sequence", "stop_details")
+_TOKEN_COUNTS = ("input_tokens", "output_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
+
+
+class Messages(Dialect):
+    path = "/v1/messages"
+    request_id_header = "request-id"
+    stateful_fields = ("container",)
+
+    def wants_json(self, body: Json) -> bool:
+        return asks_for_json((body.get("output_config") or {}).get("format") or body.get("output_format"))
+
+    def reply_slots(self, reply: Json) -> list[Slot]:
+        return [Slot(block, "text") for block in reply["content"] if block["type"] == "text"]
+
+    def event_slots(self, event: Json) -> list[Slot]:
+        holder = event.get("delta") or event.get("content_block") or {}
+        return [Slot(holder, "text", is_delta=True)] if holder.get("text") else []
+
+    def flaw(self, reply: Json) -> str | None:
+        if any(block["type"] not in _PLAIN_BLOCKS for block in reply["content"]):
+            return USED_A_TOOL
+        reason = reply.get("stop_reason")
+        return None if reason in ("end_turn", "stop_sequence") else ended_with(reason)
+
+    def tokens(self, usage: Json) -> int:
+        return sum(int(usage.get(count) or 0) for count in _TOKEN_COUNTS)
+
+    def scrubbed(self, reply: Json) -> Json:
+        return without(reply, "id", "container", "diagnostics", "metadata")
+
+    def built(self, texts: list[str]) -> Json:
+        return {"content": [{"type": "text", "text": texts[0]}], "stop_reason": "end_turn", "stop_sequence": None}
+
+    def answer_only(self, reply: Json) -> Json:
+        ending = {field: reply.get(field) for field in ("stop_reason", "stop_sequence")}
+        return {"content": [slot.holder for slot in self.reply_slots(reply)], **ending}
+
+    def issued(self, reply: Json, body: Json, now: int) -> Json:
+        usage = {"input_tokens": 0, "output_tokens": 0} | (reply.get("usage") or {})
+        own = {"id": new_id("msg_"), "type": "message", "role": "assistant", "usage": usage}
+        return {"model": body.get("model")} | reply | own
+
+    def ends(self, event: Json) -> bool:
+        return event.get("type") in ("message_stop", "error")
+
+    def assembled(self, events: list[Json]) -> Json:
+        reply: Json = {}
+        blocks: dict[int, Json] = {}
+        for event in events:
+            match event["type"]:
+                case "message_start":
+                    reply = dict(event["message"])
+                case "content_block_start":
+                    blocks[event["index"]] = dict(event["content_block"])
+                case "content_block_delta":
+                    _extend(blocks[event["index"]], event["delta"])
+                case "message_delta":
+                    counted = {name: n for name, n in (event.get("usage") or {}).items() if n is not None}
+                    reply |= without(event, "type", "delta", "usage") | event["delta"]
+                    reply["usage"] = (reply.get("usage") or {}) | counted
+                case "error":
+                    reply["stop_reason"] = "error"
+        return reply | {"content": list(blocks.values())}
+
+    def events(self, reply: Json, body: Json) -> Iterator[Json]:
+        stop = {field: reply[field] for field in _STOP_FIELDS if field in reply}
+        # Readers that add up the usage of both events must not count the output twice.
+        start: Json = reply | dict.fromkeys(stop) | {"content": [], "usage": reply["usage"] | {"output_tokens": 0}}
+        yield {"type": "message_start", "message": start}
+        for index, block in enumerate(reply["content"]):
+            fields, citations = [field for field in _STREAMED_FIELDS if field in block], block.get("citations") or ()
+            empty = block | dict.fromkeys(fields, "") | ({"citations": []} if citations else {})
+            deltas = [{"type": "citations_delta", "citation": citation} for citation in citations]
+            deltas += [{"type": f"{field}_delta", field: block[field]} for field in fields]
+            yield {"type": "content_block_start", "index": index, "content_block": empty}
+            yield from ({"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas)
+            yield {"type": "content_block_stop", "index": index}
+        yield {"type": "message_delta", "delta": stop, "usage": reply["usage"]}
+        yield {"type": "message_stop"}
+
+
+def _extend(block: Json, delta: Json) -> None:
+    field = delta["type"].removesuffix("_delta")
+    if field in _STREAMED_FIELDS:
+        block[field] = (block.get(field) or "") + delta[field]
+    elif field == "citations":
+        block["citations"] = [*(block.get("citations") or ()), delta["citation"]]
+    elif block["type"] in _PLAIN_BLOCKS:
+        raise ValueError(f"a {delta['type']} cannot be replayed")

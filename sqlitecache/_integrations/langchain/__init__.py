@@ -1,0 +1,1 @@
+"""Translations between LangChain's prompts and generations and the cache's questions and values."""

@@ -1,0 +1,138 @@
+"""Turn LangChain's generations into what the cache stores, and back."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from langchain_core.messages import AIMessage
+from langchain_core.outputs import ChatGeneration, Generation
+
+from ..._rules.values import Result
+from ..asking import Reply, is_borrowed, text_of
+from ..conversation import Json, without
+from ..dialects.base import MALFORMED, USED_A_TOOL, ended_with, new_id
+from .prompts import Call
+
+_ENDING_FIELDS = ("finish_reason", "stop_reason", "done_reason", "finishReason", "stopReason", "status")
+_GOOD_ENDINGS = ("stop", "end_turn", "stop_sequence", "completed", "complete", "eos", "eos_token")
+_TOOL_ENDINGS = ("tool_calls", "tool_use")
+_PLAIN_BLOCKS = ("text", "thinking", "redacted_thinking", "reasoning", "reasoning_content")
+_CALL_BLOCKS = ("tool_use", "tool_call", "function_call")
+# These name the provider's side of a conversation, or repeat the request.
+_PRIVATE = ("id", "headers", "ResponseMetadata", "container", "conversation", "context", "prompt", "instructions")
+_PERSONAL = ("metadata", "user", "safety_identifier", "prompt_cache_key")
+_SAFE_TO_BORROW = ("model", "model_name", "model_provider", "token_usage", "usage", *_ENDING_FIELDS)
+
+
+def read(generations: Sequence[Generation], call: Call) -> Reply:
+    tool = call.forced_tool()
+    texts = [_text(generation, tool) for generation in generations]
+    flaw = next(filter(None, (_flaw(generation, tool) for generation in generations)), None)
+    envelope = [_scrubbed(generation) for generation in generations]
+    try:
+        json.dumps(envelope)
+    except MALFORMED:
+        flaw = flaw or "it holds something that is not JSON"
+    usage = envelope[0].get("message", {}).get("usage_metadata") if envelope else None
+    return Reply(texts, flaw, envelope, (usage or {}).get("total_tokens", 0))
+
+
+def rebuilt(result: Result, call: Call) -> list[Generation]:
+    """Return the generations of a hit."""
+    try:
+        envelope = json.loads(result._envelope or "")
+        values = result.value if len(envelope) > 1 else [result.value]
+        kept = map(_answer_only, envelope) if is_borrowed(result) else envelope
+        return [_generation(fields, value, call) for fields, value in zip(kept, values, strict=True)]
+    except MALFORMED:  # the entry was imported, or its envelope is damaged: the value is enough
+        return [_generation({}, result.value, call)]
+
+
+def overwrite(generations: Sequence[Generation], fallback: Any, call: Call) -> None:
+    """Put the fallback in the generations that LangChain is about to return."""
+    for generation in generations:
+        replacement = _generation(_answer_only(_scrubbed(generation)), fallback, call)
+        generation.text = replacement.text
+        if isinstance(generation, ChatGeneration) and isinstance(replacement, ChatGeneration):
+            replacement.message.id = generation.message.id
+            generation.message = replacement.message
+
+
+def _text(generation: Generation, tool: str | None) -> str:
+    calls = getattr(getattr(generation, "message", None), "tool_calls", ())
+    return text_of(calls[0]["args"]) if tool and calls else str(generation.text)
+
+
+def _flaw(generation: Generation, tool: str | None) -> str | None:
+    details = generation.generation_info or {}
+    if isinstance(generation, ChatGeneration):
+        message = generation.message
+        if not isinstance(message, AIMessage):
+            return "it is not an AI message"
+        details = details | message.response_metadata
+        blocks = {block.get("type") for block in message.content if isinstance(block, dict)}
+        if message.additional_kwargs.get("refusal") or "refusal" in blocks:
+            return "the model refused"
+        if (
+            message.invalid_tool_calls
+            or len(message.tool_calls) != bool(tool)
+            or any(message.additional_kwargs.get(name) for name in ("function_call", "tool_outputs", "audio"))
+            or blocks.difference(_PLAIN_BLOCKS, _CALL_BLOCKS if tool else ())
+        ):
+            return USED_A_TOOL
+    # Models that say nothing of how they ended are taken at their word.
+    endings = [details[field] for field in _ENDING_FIELDS if isinstance(details.get(field), str)]
+    good = _GOOD_ENDINGS + _TOOL_ENDINGS if tool else _GOOD_ENDINGS
+    return next((ended_with(ending) for ending in endings if ending.lower() not in good), None)
+
+
+def _scrubbed(generation: Generation) -> Json:
+    fields: Json = {"generation_info": generation.generation_info and _public(generation.generation_info)}
+    if not isinstance(generation, ChatGeneration):
+        return fields | {"text": generation.text}
+    message = generation.message
+    content = message.content
+    if isinstance(content, list):
+        content = [
+            without(block, "id") if isinstance(block, dict) else block for block in content if _stands_alone(block)
+        ]
+    extras = without(message.additional_kwargs, "parsed", "tool_calls")  # both are made again from the value
+    fields["message"] = {
+        "content": content,
+        "name": message.name,
+        "additional_kwargs": {name: extra for name, extra in _public(extras).items() if _stands_alone(extra)},
+        "response_metadata": _public(message.response_metadata),
+        "usage_metadata": getattr(message, "usage_metadata", None),
+    }
+    return fields
+
+
+def _stands_alone(block: object) -> bool:
+    """Whether something still makes sense to the provider once its id is gone."""
+    return not isinstance(block, dict) or "id" not in block or block.get("type") == "text"
+
+
+def _public(details: Json) -> Json:
+    ids = [name for name in details if name.endswith(("_id", "Id", "_ids__")) and name != "model_id"]
+    return without(details, *_PRIVATE, *_PERSONAL, *ids)
+
+
+def _answer_only(fields: Json) -> Json:
+    """Reasoning, or a field unknown here, may quote the question."""
+    message = fields.get("message", {})
+    details = {name: value for name, value in message.get("response_metadata", {}).items() if name in _SAFE_TO_BORROW}
+    return {"message": {"response_metadata": details, "usage_metadata": message.get("usage_metadata")}}
+
+
+def _generation(fields: Json, value: Any, call: Call) -> Generation:
+    info = fields.get("generation_info")
+    if not call.is_chat and "content" not in fields.get("message", {}):
+        return Generation(text=fields.get("text", text_of(value)), generation_info=info)
+    structured = isinstance(value, dict)
+    tool = call.forced_tool() if structured else None
+    message = AIMessage(**{"content": "" if tool else text_of(value)} | fields.get("message", {}))
+    if tool:
+        message.tool_calls = [{"type": "tool_call", "id": new_id("call_"), "name": tool, "args": value}]
+    elif structured:
+        message.additional_kwargs["parsed"] = value
+    return ChatGeneration(message=message, generation_info=info)

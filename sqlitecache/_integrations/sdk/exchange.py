@@ -1,0 +1,162 @@
+"""One HTTP request that the cache has a part in. The sync and async clients add only the I/O."""
+
+import contextlib
+import json
+import math
+from collections.abc import Iterator
+from datetime import timedelta
+from typing import Any
+
+import httpx2
+
+from ..._cache.miss import Miss
+from ..._rules.values import Result
+from ..asking import Asking, Reply, is_borrowed, text_of
+from ..conversation import Json
+from ..dialects.base import MALFORMED, Dialect, new_id, overwrite
+from . import sse
+from .follow_ups import FollowUps
+from .relay import Relay
+from .tags import TaggedHeaders
+
+_ABOUT_THE_BODY = ("content-length", "content-encoding", "transfer-encoding")
+_UNREADABLE = "it is not in the provider's format"
+
+
+class ProviderError(Exception):
+    """Takes an overloaded provider's response to the waiters, so that each SDK retries it by its own rules."""
+
+    def __init__(self, response: httpx2.Response) -> None:
+        super().__init__(response.status_code)
+        self.response = response
+
+
+class Exchange:
+    def __init__(
+        self,
+        asking: Asking,
+        dialect: Dialect,
+        request: httpx2.Request,
+        body: Json,
+        follow_ups: FollowUps | None,
+        started: float,
+    ) -> None:
+        self.request, self.streamed, self.driver = request, bool(body.get("stream")), asking.path.driver
+        self._asking, self._dialect, self._body = asking, dialect, body
+        self._follow_ups, self._started = follow_ups, started
+        self._patience = request.extensions.get("timeout", {}).get("read") or math.inf
+        asking.count_scoping()
+
+    def begin(self) -> httpx2.Response | Miss:
+        try:
+            return self._served(self._asking.path.begin(self._asking.request, self._started, patience=self._patience))
+        except ProviderError as error:
+            return self._passed_on(error.response, content=error.response.content)
+
+    async def abegin(self) -> httpx2.Response | Miss:
+        path = self._asking.path
+        try:
+            return self._served(await path.abegin(self._asking.request, self._started, patience=self._patience))
+        except ProviderError as error:
+            return self._passed_on(error.response, content=error.response.content)
+
+    @contextlib.contextmanager
+    def calling(self, miss: Miss) -> Iterator[None]:
+        with miss:
+            try:
+                yield
+            except httpx2.TimeoutException as error:
+                miss.fail(error, share=False)  # a waiter may have more time, so it takes over
+                raise
+
+    def conclude(self, miss: Miss, upstream: httpx2.Response) -> httpx2.Response:
+        """Settle the miss with a response that has been read."""
+        status = upstream.status_code
+        if status >= 400:
+            # Errors other than overload may be about this caller's key or end user.
+            miss.fail(ProviderError(upstream), share=status == 429 or status >= 500)
+            return upstream
+        try:
+            reply = json.loads(upstream.content)
+            read = self._read(reply)
+        except MALFORMED:
+            read = Reply([], _UNREADABLE)
+        result = self._asking.settle(miss, read)
+        if result.negative:
+            overwrite(self._dialect.reply_slots(reply), text_of(result.value))
+            upstream = self._passed_on(upstream, content=json.dumps(reply).encode())
+        return self._tagged(upstream, result)
+
+    def relay(self) -> Relay:
+        return Relay(self._dialect)
+
+    def relayed(self, miss: Miss, upstream: httpx2.Response, stream: Any) -> httpx2.Response:
+        """Return a response that reads the provider's through `stream`."""
+        self._result = self._asking.explained(Result(None, "model", "", miss.reason))
+        return self._tagged(self._passed_on(upstream, stream=stream), self._result)
+
+    def conclude_stream(self, miss: Miss, relay: Relay) -> bytes:
+        """Settle the miss with a stream that is over, and return the rest of it."""
+        try:
+            reply = relay.reply()
+            read = self._read(reply) if reply else Reply([relay.start], "its stream did not end properly")
+        except MALFORMED:
+            read = Reply([relay.start], _UNREADABLE)
+        result = self._asking.settle(miss, read)
+        for field in ("value", "id", "reason", "negative"):  # the caller may be holding the result already
+            setattr(self._result, field, getattr(result, field))
+        return relay.release(result)
+
+    def _read(self, reply: Json) -> Reply:
+        dialect, usage = self._dialect, reply.get("usage") or {}
+        return Reply(dialect.texts(reply), dialect.flaw(reply), dialect.scrubbed(reply), dialect.tokens(usage))
+
+    def _served(self, outcome: Result | Miss) -> httpx2.Response | Miss:
+        if isinstance(outcome, Miss):
+            return outcome
+        try:
+            content = self._encoded(self._stored_reply(outcome))
+        except MALFORMED:  # the entry was imported, or its envelope is damaged: the value is enough
+            several = isinstance(outcome.value, list) and self._body.get("n") not in (None, 1)
+            texts = [text_of(value) for value in (outcome.value if several else [outcome.value])]
+            content = self._encoded(self._dialect.built(texts))
+        outcome._envelope = None
+        headers = {
+            "content-type": "text/event-stream" if self.streamed else "application/json",
+            self._dialect.request_id_header: new_id("req_"),
+        }
+        response = httpx2.Response(200, headers=headers, content=content, request=self.request)
+        response.elapsed = timedelta()
+        return self._tagged(response, self._asking.explained(outcome))
+
+    def _stored_reply(self, result: Result) -> Json:
+        reply: Json = json.loads(result._envelope or "")
+        if not self._dialect.texts(reply)[0]:
+            raise ValueError("the envelope holds no answer")
+        if not is_borrowed(result):
+            return reply
+        return self._dialect.answer_only(reply) | {name: reply[name] for name in ("model", "usage") if name in reply}
+
+    def _encoded(self, stored: Json) -> bytes:
+        dialect = self._dialect
+        reply = dialect.issued(stored, self._body, int(self._asking.path.clock()))
+        if self._follow_ups and self._body.get("store") is not False:
+            self._follow_ups.remember(reply["id"], self.request.content, "".join(dialect.texts(reply)))
+        if not self.streamed:
+            return json.dumps(reply).encode()
+        events = [sse.encoded(event, named=dialect.names_events) for event in dialect.events(reply, self._body)]
+        return b"".join(events) + (dialect.end_of_stream and b"data: %b\n\n" % dialect.end_of_stream)
+
+    def _passed_on(self, upstream: httpx2.Response, **body: Any) -> httpx2.Response:
+        headers = [
+            (name, value) for name, value in upstream.headers.raw if name.lower().decode() not in _ABOUT_THE_BODY
+        ]
+        return httpx2.Response(
+            upstream.status_code, headers=headers, request=self.request, extensions=upstream.extensions, **body
+        )
+
+    def _tagged(self, response: httpx2.Response, result: Result) -> httpx2.Response:
+        given = response.headers
+        headers = given if isinstance(given, httpx2.Headers) else given.raw  # OpenAI also takes an httpx client
+        response.headers = TaggedHeaders(headers, self._dialect.request_id_header, result)
+        return response

@@ -1,0 +1,100 @@
+"""The options of an integration, and those that one request lays over them."""
+
+import dataclasses
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Self, TypedDict, Unpack
+
+from .._rules.policy import AnswerType, Duration, check_name, seconds
+from .._rules.requests import Requests
+
+OPTIONS_HEADER = "x-sqlitecache-options"
+
+
+class RequestOptions(TypedDict, total=False):
+    task: str | None
+    prompt_version: str | int | None
+    answer_type: AnswerType | None
+    category: str | None
+    ttl: Duration | None
+    valid_until: datetime | None
+    scope: str | int | None
+    per_user: bool | None
+    after_tools: bool | None
+    bypass: bool | None
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    task: str
+    model: str | None = None
+    prompt_version: str | int | None = None
+    params: Mapping[str, object] | None = None
+    answer_type: AnswerType | None = None
+    category: str | None = None
+    ttl: Duration | None = None
+    valid_until: datetime | None = None
+    scope: str | int | None = None
+    per_user: bool = True
+    after_tools: bool = False
+    bypass: bool = False
+    outer_scopes: tuple[str, ...] = ()  # those that a request's own scope lies within
+
+    def checked(self) -> Self:
+        """Raise now for a bad option: an SDK would report it as a connection error, and retry."""
+        check_name("model", self.model, required=self.model is not None)
+        for name in ("per_user", "after_tools", "bypass"):
+            if not isinstance(flag := getattr(self, name), bool):
+                raise TypeError(f"{name} must be True or False, not {flag!r}")
+        requests = Requests({})
+        options = requests.options(
+            self.task,
+            "any",
+            self.prompt_version,
+            self.params,
+            self.answer_type,
+            self.category,
+            self.ttl,
+            self.valid_until,
+        )
+        requests.request("", options, self.scope)
+        return self
+
+    def overlaid(self, options: Mapping[str, Any]) -> Self:
+        implied: dict[str, Any] = {}
+        if "scope" in options:
+            implied["per_user"] = False  # the caller has said whose request it is
+            if self.scope is not None and str(self.scope) != str(options["scope"]):
+                implied["outer_scopes"] = (*self.outer_scopes, str(self.scope))  # two tenants may each have a user 42
+        return dataclasses.replace(self, **{**implied, **options})
+
+    def overlaid_by_header(self, header: str) -> Self:
+        options = json.loads(header)
+        if "valid_until" in options:
+            options["valid_until"] = datetime.fromisoformat(options["valid_until"])
+        return self.overlaid(options)
+
+
+def given_options(options: RequestOptions) -> dict[str, Any]:
+    """Check one request's options, and leave out those that say nothing."""
+    known = RequestOptions.__annotations__
+    if unknown := options.keys() - known:
+        raise TypeError(f"{min(unknown)} is not an option of one request: use {', '.join(known)}")
+    given = {name: value for name, value in options.items() if value is not None}
+    Settings("any").overlaid(given).checked()
+    if not str(given.get("scope", "")).strip():
+        given.pop("scope", None)  # a missing customer id must not switch off the other scopes
+    return given
+
+
+def cache_options(**options: Unpack[RequestOptions]) -> dict[str, str]:
+    """Return `extra_headers` that change a wrapped client's options for one request. The provider never sees them.
+
+    The options are those of `wrap` but for `model` and `params`, and `bypass=True` to neither read nor store.
+    """
+    given = given_options(options)
+    if "ttl" in given:
+        given["ttl"] = seconds("ttl", given["ttl"])
+    return {OPTIONS_HEADER: json.dumps(given, default=datetime.isoformat)}
