@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Named first so that pip takes a small CPU build where one is on offer.
 TORCH ?= torch==2.13.0
 
-.PHONY: demo test lint
+.PHONY: demo test soak lint
 
 demo: .venv/installed
 	$(BIN)/python examples/demo.py
@@ -11,10 +11,16 @@ demo: .venv/installed
 test: .venv/installed
 	$(BIN)/pytest -q
 
+# The survival tests at full size: 1,000 kills and a million requests. SOAK=0.1 runs a tenth.
+SOAK ?= 1
+soak: .venv/installed
+	SQLITECACHE_SOAK=$(SOAK) $(BIN)/pytest -q tests/survival
+
 lint: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
