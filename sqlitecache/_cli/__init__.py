@@ -31,6 +31,8 @@ SECTIONS: dict[str, dict[str, str]] = {
     "Look after the file": {
         "warm": "upkeep:warm",
         "prune": "upkeep:prune",
+        "check": "health:check",
+        "backup": "health:backup",
     },
 }
 

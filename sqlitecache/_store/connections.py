@@ -21,6 +21,10 @@ _RETRY_SECONDS = 0.001
 _FAULTS = (apsw.Error, OSError, UnicodeDecodeError)
 # A connection remembers what it read, and that the file was read-only, even once the file is mended.
 _LASTING_FAULTS = (apsw.NotADBError, apsw.CorruptError, apsw.ReadOnlyError)
+_PLAIN_WORDS: dict[type, str] = {
+    apsw.NotADBError: "damaged, or not a sqlitecache file",
+    apsw.CorruptError: "damaged: move it aside, or restore a backup",
+}
 _WAIT_FOR_READERS = 30  # seconds
 
 
@@ -235,8 +239,7 @@ class Store(ForkAware):
         except _FAULTS as error:
             self._jammed |= isinstance(error, apsw.BusyError)
             self._must_reopen |= isinstance(error, _LASTING_FAULTS)
-            damaged = isinstance(error, apsw.NotADBError)
-            raise StoreError(f"{self.path}: {'damaged, or not a sqlitecache file' if damaged else error}") from error
+            raise StoreError(f"{self.path}: {_PLAIN_WORDS.get(type(error), error)}") from error
 
 
 class _Waiting:

@@ -1,0 +1,56 @@
+"""`check` and `backup`."""
+
+from pathlib import Path
+
+import click
+
+from .._store import StoreError, health
+from .common import db_option, examples, json_option, open_store
+from .terminal import print_json, say
+
+
+@click.command(epilog=examples("check --db bot.db"))
+@db_option
+@json_option
+def check(db: str | None, as_json: bool) -> None:
+    """Check the file, its answers and its vectors for damage.
+
+    It is safe beside a running bot. The exit code is 1 if anything is wrong.
+    """
+    try:
+        found = health.check(open_store(db))
+    except StoreError as error:
+        if not as_json:
+            raise
+        found = health.Health([str(error)])
+    if as_json:
+        print_json({"ok": not found.problems, **found._asdict()})
+    elif found.problems:
+        for problem in found.problems:
+            say(f"Problem: {problem}")
+    else:
+        vectors = (
+            "vectors not checked, as sqlite-vec is missing" if found.vectors is None else f"{found.vectors:,} vectors"
+        )
+        say(f"The cache is sound: {found.entries:,} entries, {vectors}.")
+    if found.problems:
+        raise click.exceptions.Exit(1)
+
+
+@click.command(epilog=examples("backup backups/bot-monday.db --db bot.db"))
+@click.argument("target", type=click.Path(readable=False, path_type=Path))
+@click.option("--force", is_flag=True, help="Replace TARGET if it exists.")
+@db_option
+@json_option
+def backup(target: Path, force: bool, db: str | None, as_json: bool) -> None:
+    """Copy the cache to TARGET, even while a bot is using it.
+
+    The copy is one snapshot, readable by its owner only. To restore it, move it to the cache's path.
+    """
+    target = target.expanduser().absolute()
+    health.back_up(open_store(db), target, overwrite=force)
+    size = target.stat().st_size
+    if as_json:
+        print_json({"path": str(target), "bytes": size})
+    else:
+        say(f"Copied the cache to {target} ({size:,} bytes).")
