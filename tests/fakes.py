@@ -43,3 +43,12 @@ class WordEmbedder:
             for word in re.findall(r"\w+", text):
                 vector[zlib.crc32(word.encode()) % 256] += 1
         return vectors
+
+
+class FlatEmbedder:
+    """Gives every text the same vector, so that only the gates keep answers apart."""
+
+    name = "flat"
+
+    def embed(self, texts):
+        return np.ones((len(texts), 8))

@@ -10,7 +10,7 @@ from .._rules.events import Event
 from .._rules.limits import TooLargeError
 from .._rules.requests import Request
 from .._rules.singleflight import Flight
-from .._rules.values import Answer, Result
+from .._rules.values import Answer, Result, from_json
 from .._store.entries import Entry, Found
 from . import admission
 from .tiers import Lookup
@@ -109,6 +109,8 @@ class Miss:
             self._lookup.event = Event.TOO_LARGE
             return None, Result(answer.value, "model", admission.entry_id(self._request, ""), self.reason), str(error)
         result = Result(answer.value, "model", entry.id, self.reason, entry.negative)
+        if type(answer.value) is not str and why_not != admission.EMPTY:
+            result.value = from_json(entry.value)  # as a hit will give it: a tuple as a list, the key 1 as "1"
         return None if why_not == admission.EMPTY else entry, result, why_not
 
     def _not_stored(self, why: str) -> str:

@@ -23,8 +23,8 @@ _QUOTES = {"‘": "'", "’": "'", "“": '"', "”": '"', "„": '"'}
 _LOCAL_DIGIT_OR_QUOTE = regex.compile(rf"[[\d{''.join(_QUOTES)}]--[0-9]]", regex.V1)
 
 _INDENTED_LINE = regex.compile(r"\n[ \t]+\S")
-_UNSPACED = r"[\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}]"
-_IDLE_SPACE = regex.compile(rf" (?:(?={_UNSPACED})|(?<={_UNSPACED} ))")
+_UNSPACED = r"[[\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}]--\p{M}]"
+_IDLE_SPACE = regex.compile(rf" (?:(?={_UNSPACED})|(?<={_UNSPACED} ))", regex.V1)
 
 _OPENING = regex.compile(r"[¿¡ ]+")
 # Matched from the end. "5!" is a factorial, so a mark straight after a digit stays.
