@@ -1,9 +1,16 @@
+import contextlib
 import json
 
 import pytest
 from click.testing import CliRunner
 
+from sqlitecache._cache.meter import period_of
 from sqlitecache._cli import main
+from sqlitecache._rules.events import Event
+from sqlitecache._store import Store, tallies
+
+from ..fakes import WordEmbedder
+from .bots import LOOSE
 
 
 @pytest.fixture
@@ -23,3 +30,34 @@ def run(path, clock):
 @pytest.fixture
 def run_json(run):
     return lambda *args, **options: json.loads(run(*args, "--json", **options))
+
+
+@pytest.fixture
+def bot(open_cache):
+    """A cache that serves semantic hits from its first entry."""
+    return open_cache(policies=LOOSE)
+
+
+@pytest.fixture
+def record(path, clock):
+    """Add a task's counts to the file, as if so many requests had ended that way `hours_ago`."""
+
+    def record(task="classify", hours_ago=0, **events):
+        period = period_of(clock() - hours_ago * 3600)
+        with contextlib.closing(Store(path, create=True, patience=5)) as store, store.write() as db:
+            tallies.add_counts(db, {(period, task, "", Event(event)): n for event, n in events.items()})
+
+    return record
+
+
+@pytest.fixture
+def named_embedder(monkeypatch):
+    """Make any embedder's name load the quick stand-in. Gives the names that were loaded."""
+    loaded = []
+
+    def load(name):
+        loaded.append(name)
+        return WordEmbedder(name)
+
+    monkeypatch.setattr("sqlitecache._semantic.onnx_model.OnnxEmbedder.load", load)
+    return loaded
