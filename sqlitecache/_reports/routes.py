@@ -40,6 +40,12 @@ class BotRoute:
     def describe(self) -> str:
         return _describe(self.options.route, self.options.param_names)
 
+    def settings(self) -> str:
+        """Return what to note about a route that an operator fills before any bot has used it."""
+        return self.options.settings(
+            embedder=self.embedder, own_embedder=self.own_embedder, scoped=False, imported=True
+        )
+
     def caveats(self, *, has_scope: bool = False) -> list[str]:
         """Return a sentence for each way in which the command line's keys or verdicts may not be the bot's."""
         caveats = []
@@ -74,14 +80,16 @@ def find_route(
     prompt_version: str | None = None,
     route: str | None = None,
     params: str | None = None,
+    digest: str | None = None,
 ) -> BotRoute:
     """Return the one route that fits, or raise `RouteError`. An option left as None matches any.
 
     `route` is a name from the list of choices, `params` a JSON object, and `store` None for a file yet to be made.
-    If no bot has used such a route, it is made from what was typed, and `known` is False.
+    `digest` stands for parameters that only an export knows. If no bot has used such a route,
+    it is made from what was typed, and `known` is False.
     """
-    typed_params = None if params is None else _parse_params(params)
-    wanted = (task, model, prompt_version, None if typed_params is None else params_digest(typed_params))
+    typed_params = None if params is None else parse_params(params)
+    wanted = (task, model, prompt_version, digest if typed_params is None else params_digest(typed_params))
     everything = _known(store)
     of_task = [known for known in everything if known.route.task == task]
     fitting = [
@@ -100,6 +108,8 @@ def find_route(
         raise RouteError(f"no bot has stored an answer for task {task!r} (tasks with answers: {tasks}): pass --model")
     # A policy belongs to the task and an embedder to the bot, so both carry over to a route that is new.
     typed = Requests({}).options(task, model, prompt_version, typed_params)
+    if digest and typed_params is None:
+        typed = dataclasses.replace(typed, route=typed.route._replace(params=digest))
     bots = [known for known in of_task or everything if _is_a_bots(known)]
     if not bots:
         return BotRoute(typed)
@@ -172,12 +182,14 @@ def _with_choices(heading: str, store: Store, choices: list[KnownRoute]) -> str:
 def _describe(route: Route, param_names: tuple[str, ...]) -> str:
     version = f"prompt version {route.prompt_version!r}" if route.prompt_version else "no prompt version"
     params = f"parameters {', '.join(map(repr, param_names))}" if param_names else "no parameters"
+    if route.params and not param_names:
+        params = "the parameters of an export"
     if param_names == ("arguments", "function", "params"):
         params = "a decorated function"
     return f"model {route.model!r}, {version}, {params}"
 
 
-def _parse_params(params: str) -> dict[str, Any]:
+def parse_params(params: str) -> dict[str, Any]:
     try:
         parsed = json.loads(params)
     except (ValueError, RecursionError):

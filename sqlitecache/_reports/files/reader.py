@@ -1,0 +1,193 @@
+"""The one reader of files of questions: CSV, TSV, xlsx and JSON Lines, as people save them."""
+
+import itertools
+import math
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+from typing import Any, cast
+
+import chardet
+
+from ..._rules.limits import MAX_TEXT_CHARS, TooLargeError
+from ..._rules.normalize import normalize
+from ..._rules.policy import AnswerType, check_answer_type
+from ..._rules.values import Answer, is_empty, to_json
+from . import limits
+from .columns import Columns, Row, tidy
+from .dates import DateOrder, read_dates
+from .delimited import read_delimited
+from .json_lines import looks_like_json, read_json
+from .limits import FileError, check_limit
+
+JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
+NO_PARAMS = "none"
+_ZIP, _OLD_OFFICE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_TIME_OF_DAY = re.compile(r"\d\d?:\d\d")
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file, and what the operator said about how to read it."""
+
+    path: Path
+    columns: Mapping[str, str] = field(default_factory=dict)  # a role, and its name here; "" to ignore the column
+    sheet: str | None = None
+    encoding: str | None = None
+    date_order: DateOrder | None = None
+
+
+@dataclass(slots=True)
+class Record:
+    """One row. A field is None where its cell is empty or the file has no such column."""
+
+    row: int
+    question: str
+    value: Any  # the answer, else the label
+    label: str | None  # as it is compared
+    only_label: bool
+    category: str | None
+    answer_type: AnswerType | None
+    scope: str | None
+    task: str | None
+    language: str | None
+    model: str | None
+    prompt_version: str | None
+    params_digest: str | None
+    normalize: bool
+    valid_until: datetime | None = None
+    time: datetime | None = None
+
+    @property
+    def lacks(self) -> str | None:
+        """What the row has none of, of the two things that it must have."""
+        return "question" if not self.question else "answer" if is_empty(self.value) else None
+
+    def answer(self, answer_type: AnswerType | None = None, category: str | None = None) -> Answer:
+        """The arguments stand in for empty cells."""
+        return Answer(
+            self.value,
+            answer_type=self.answer_type or answer_type,
+            category=self.category or category,
+            valid_until=self.valid_until,
+        )
+
+
+@dataclass
+class Contents:
+    records: list[Record]
+    unused_columns: list[str]
+    notes: list[str]
+
+
+def read(source: Source, roles: Iterable[str]) -> Contents:
+    """Read the columns with these roles from the whole file, or raise `FileError`."""
+    columns, notes = Columns(roles, source.columns), list[str]()
+    rows = list(itertools.islice(_rows(source, columns, notes), limits.MAX_ROWS + 1))
+    check_limit(len(rows), limits.MAX_ROWS, "rows")
+    if not rows:
+        raise FileError("it has no rows of questions")
+    records = list(map(_record, rows))
+    deadlines = {row.number: text for row in rows if (text := _name(row, "valid_until"))}
+    times = {row.number: text for row in rows if (text := _time(row))}
+    valid_until = read_dates(deadlines, "valid_until", source.date_order)
+    time = read_dates(times, "time", source.date_order)
+    for record in records:
+        record.valid_until, record.time = valid_until.get(record.row), time.get(record.row)
+    return Contents(records, columns.unused, notes)
+
+
+def _rows(source: Source, columns: Columns, notes: list[str]) -> Iterable[Row]:
+    with source.path.open("rb") as file:
+        data = file.read(limits.MAX_BYTES + 1)
+    check_limit(len(data), limits.MAX_BYTES, "bytes")
+    if data.startswith(_OLD_OFFICE):
+        raise FileError("it is an xls file or has a password: save it as xlsx or CSV, with no password")
+    if data.startswith(_ZIP):
+        from .workbook import read_workbook  # slow to import
+
+        return read_workbook(data, columns, source.sheet)
+    text = _decode(data, source.encoding, notes).removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    check_limit(text.count("\n"), limits.MAX_LINES, "lines")
+    check_limit(sum(map(text.count, ",;\t|[{")), limits.MAX_SEPARATORS, "separators and brackets")
+    is_json = source.path.suffix.lower() in JSON_SUFFIXES or looks_like_json(text)
+    return read_json(text, columns) if is_json else read_delimited(text, columns)
+
+
+def _decode(data: bytes, named: str | None, notes: list[str]) -> str:
+    encoding = named or (
+        chardet.detect(
+            data, encoding_era=chardet.EncodingEra.MODERN_WEB, max_bytes=limits.MAX_BYTES, prefer_superset=True
+        )["encoding"]
+        or "utf-8"
+    )
+    try:
+        text = data.decode(encoding)
+    except LookupError:
+        raise FileError(f"{encoding!r} is not an encoding: try utf-8 or windows-1252") from None
+    except UnicodeError:
+        raise FileError(
+            f"it is not text in {encoding}: pass --encoding, or save it as CSV (UTF-8), xlsx or JSON Lines"
+        ) from None
+    if not (named or encoding.lower().startswith("utf")) and (odd := re.search(r"[^\x00-\x7f].{0,20}", text)):
+        sample = text[max(0, odd.start() - 20) : odd.end()].rpartition("\n")[2]
+        notes.append(f"The file was read as {encoding}. If {sample!r} looks wrong, pass --encoding.")
+    return text
+
+
+def _record(row: Row) -> Record:
+    question, only_label = _exact(row, "question") or "", "answer" not in row.cells and "label" in row.cells
+    if len(question) > MAX_TEXT_CHARS:
+        raise FileError(f"the question is longer than {MAX_TEXT_CHARS:,} characters", row.number)
+    answer_type = normalize(_name(row, "answer_type") or "") or None
+    value, label = (_json_value(row, role) for role in ("label" if only_label else "answer", "label"))
+    try:
+        check_answer_type(answer_type)
+    except ValueError as error:
+        raise FileError(str(error), row.number) from None
+    route = {role: _exact(row, role) for role in ("model", "prompt_version", "params_digest")}
+    if digest := route["params_digest"]:  # in an export's row, what is blank is known to be blank
+        route |= {"prompt_version": route["prompt_version"] or "", "params_digest": digest.replace(NO_PARAMS, "")}
+    return Record(
+        row.number,
+        question,
+        value,
+        None if is_empty(label) else normalize(label) if isinstance(label, str) else to_json(label),
+        only_label,
+        answer_type=cast(AnswerType | None, answer_type),
+        normalize=(_name(row, "normalize") or "").lower() != "false",
+        **{role: _name(row, role) for role in ("category", "task", "language")},
+        scope=_exact(row, "scope"),
+        **route,
+    )
+
+
+def _json_value(row: Row, role: str) -> Any:
+    try:
+        to_json(value := row.cells.get(role))
+    except TooLargeError as error:
+        raise FileError(str(error), row.number) from None
+    except TypeError:
+        raise FileError(f"the {role} has NaN or Infinity in it, which JSON does not allow", row.number) from None
+    return value
+
+
+def _exact(row: Row, role: str) -> Any:
+    value = row.cells.get(role)
+    if isinstance(value, dict | list):
+        raise FileError(f"the {role} must be text, not a JSON list or object", row.number)
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return None
+    return str(value) if str(value).strip() else None
+
+
+def _name(row: Row, role: str) -> Any:
+    return (text := _exact(row, role)) and tidy(text)
+
+
+def _time(row: Row) -> str | None:
+    date: str | None = _name(row, "date")
+    time: str | None = _name(row, "time")
+    return f"{date} {time}" if date and time and _TIME_OF_DAY.match(time) else time or date

@@ -1,0 +1,212 @@
+"""Run a log through scratch caches, to learn what each mode would have saved and got wrong."""
+
+import contextlib
+import functools
+import tempfile
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ..._cache.admission import REUSABLE
+from ..._cache.cache import Cache
+from ..._cache.loading import BATCH, EmbedderError, Progress
+from ..._cache.statistics import wilson_interval
+from ..._rules.embedding import check_embedder
+from ..._rules.normalize import normalize
+from ..._rules.policy import AnswerType, Policy, TaskRule, rule_for
+from ..._rules.values import Result, from_json, is_unanswerable, to_json
+from ..._semantic.embedder import MAX_CHARS, LazyEmbedder, Vector, Vectors
+from ..._semantic.lexicon import Lexicon
+from ..._semantic.sameness import same_answer
+from ..._store import StoreError
+from .languages import guess_languages
+from .log import Log
+from .reader import Record
+
+Mode = str | float
+"""`"verified"`, `"off"`, or a fixed threshold."""
+
+DEFAULT_MODES: tuple[Mode, ...] = ("verified", 0.88, 0.92, 0.98)
+_TIERS = ("exact", "semantic", "negative")
+
+
+@dataclass(frozen=True)
+class Trial:
+    """The settings to try."""
+
+    modes: Sequence[Mode] = DEFAULT_MODES
+    task: str | None = None
+    answer_type: AnswerType | None = None
+    ttl: float | None = None
+    max_error: float | None = None
+    embedder: str | None = None
+
+    def policy(self, task: str, mode: Mode) -> Policy:
+        if mode == "off" or rule_for(task, None).semantic == "off":
+            return Policy(ttl=self.ttl, semantic="off")
+        if isinstance(mode, str):
+            return Policy(ttl=self.ttl, max_error=self.max_error)
+        return Policy(ttl=self.ttl, semantic="threshold", threshold=mode)
+
+
+class _SharedEmbedder:
+    """The modes go through each batch in turn, so what one has embedded is still remembered for the next."""
+
+    def __init__(self, vectors: Vectors) -> None:
+        self.name, self._vectors = vectors.name, vectors
+
+    def embed(self, texts: list[str]) -> list[Vector]:
+        return self._vectors.of(texts)
+
+    def can_read(self, text: str) -> bool:
+        return self._vectors.of_question(text) is not None
+
+
+class Replay:
+    def __init__(self, log: Log, trial: Trial, now: float) -> None:
+        self._log, self._trial, self._now = log, trial, now
+        self.records, default = log.records, trial.task or log.default_task
+        if trial.task and len({record.task for record in log.records} - {None}) > 1:
+            self.records = [record for record in log.records if record.task in (None, trial.task)]
+            if not self.records:
+                raise ValueError(f"no row is for task {trial.task!r}")
+        self._tasks = {record.row: trial.task or record.task or default for record in self.records}
+        self._rules = {task: rule_for(task, None) for task in sorted(set(self._tasks.values()))}
+        self._policies = {mode: {task: trial.policy(task, mode) for task in self._rules} for mode in trial.modes}
+        self._labels: defaultdict[str, set[str]] = defaultdict(set)  # those that each answer was given to
+        for record in self.records:
+            if record.label:
+                self._labels[to_json(record.value)].add(record.label)
+        self._embedder = LazyEmbedder(check_embedder(trial.embedder), lambda: now)
+        self._lexicon = functools.cache(lambda: Lexicon(self._vectors()))
+        self._same = functools.lru_cache(maxsize=4 * BATCH)(self._same_answer)
+        self._counts: defaultdict[tuple[Mode, str, str], Counter[str]] = defaultdict(Counter)
+
+    def run(self, progress: Progress) -> dict[str, Any]:
+        reusable = [record for record in self.records if self._may_be_reused(record)]
+        embedder = _SharedEmbedder(self._vectors()) if reusable else None
+        texts = {record.row: text for record in reusable if len(text := normalize(record.question)) <= MAX_CHARS}
+        languages = self._languages()
+        with tempfile.TemporaryDirectory(prefix="sqlitecache-") as folder, contextlib.ExitStack() as stack:
+            clocks = dict.fromkeys(self._policies, self._time_of(self.records[0]))
+            caches = {
+                mode: stack.enter_context(
+                    Cache(
+                        Path(folder, f"{mode}.db"),
+                        policies=policies,
+                        embedder=embedder,
+                        clock=functools.partial(clocks.__getitem__, mode),
+                    )
+                )
+                for mode, policies in self._policies.items()
+            }
+            for start in range(0, len(self.records), BATCH):
+                batch = self.records[start : start + BATCH]
+                if embedder:
+                    embedder.embed([texts[record.row] for record in batch if record.row in texts])
+                for record in batch:
+                    for mode, cache in caches.items():
+                        clocks[mode] = self._time_of(record)
+                        self._ask(cache, record, self._counts[mode, self._tasks[record.row], languages[record.row]])
+                    progress(1)
+            stats = {mode: cache.stats() for mode, cache in caches.items()}
+        if any(each["total"]["file_faults"] or each["total"]["semantic_faults"] for each in stats.values()):
+            raise StoreError("the scratch cache or the embedder failed, so the figures would be false")
+        return self._figures(stats, reused_tasks={self._tasks[record.row] for record in reusable})
+
+    def _ask(self, cache: Cache, record: Record, counts: Counter[str]) -> None:
+        result = cache.get_or_call(
+            record.question,
+            lambda _: record.answer(),
+            task=self._tasks[record.row],
+            model=record.model or "replay",
+            prompt_version=record.prompt_version,
+            params={"digest": record.params_digest} if record.params_digest else None,
+            answer_type=self._declared_type(record),
+            scope=record.scope,
+        )
+        counts[result.source] += 1
+        if result.source == "semantic" or (result.source == "exact" and (record.label or self._may_be_reused(record))):
+            counts[f"{result.source}_wrong"] += not self._is_right(result, record)
+
+    def _is_right(self, result: Result, record: Record) -> bool:
+        served = to_json(result.value)
+        if record.label and served in self._labels:
+            return record.label in self._labels[served]
+        factual = self._type_of(record) == "factual"
+        return not is_unanswerable(record.value) and self._same(served, to_json(record.value), factual)
+
+    def _same_answer(self, served: str, logged: str, factual: bool) -> bool:
+        return same_answer(from_json(served), from_json(logged), None, self._lexicon if factual else None)
+
+    def _declared_type(self, record: Record) -> AnswerType | None:
+        labelled = record.only_label and self._rules[self._tasks[record.row]] == TaskRule()
+        return self._trial.answer_type or ("label" if labelled else None)
+
+    def _type_of(self, record: Record) -> AnswerType:
+        return self._rules[self._tasks[record.row]].type_for(self._declared_type(record), record.answer_type)
+
+    def _may_be_reused(self, record: Record) -> bool:
+        task = self._tasks[record.row]
+        searched = any(policies[task].semantic != "off" for policies in self._policies.values())
+        return searched and self._type_of(record) in REUSABLE
+
+    def _time_of(self, record: Record) -> float:
+        return record.time.timestamp() if self._log.timed and record.time else self._now
+
+    def _vectors(self) -> Vectors:
+        try:
+            return self._embedder.get(wait=True)
+        except Exception as error:  # an embedder can fail in any way
+            raise EmbedderError(str(error)) from error
+
+    def _languages(self) -> dict[int, str]:
+        unnamed = [record for record in self.records if not record.language]
+        guesses = guess_languages([record.question for record in unnamed])
+        named = {record.row: record.language.lower() for record in self.records if record.language}
+        return named | {record.row: guess for record, guess in zip(unnamed, guesses, strict=True)}
+
+    def _figures(self, stats: dict[Mode, dict[str, Any]], reused_tasks: set[str]) -> dict[str, Any]:
+        by_task: defaultdict[str, dict[str, dict[Mode, Counter[str]]]] = defaultdict(lambda: defaultdict(dict))
+        for (mode, task, language), counts in self._counts.items():
+            by_task[task][language][mode] = counts
+        tasks = {
+            task: {
+                "modes": self._by_mode(list(by_task[task].values())),
+                "languages": {language: self._by_mode([each]) for language, each in sorted(by_task[task].items())},
+                "learning": "verified" in stats and stats["verified"]["tasks"].get(task, {}).get("learning", False),
+                "exact_only": task not in reused_tasks,
+                "max_error": rule_for(task, self._trial.policy(task, "verified")).max_error,
+            }
+            for task in self._rules
+        }
+        return {
+            "questions": len(self.records),
+            "tasks": tasks,
+            "total": self._by_mode([each for languages in by_task.values() for each in languages.values()]),
+            "timed": self._log.timed,
+            "languages_guessed": not all(record.language for record in self.records),
+            "skipped": self._log.skipped.figures(),
+            "notes": self._log.notes,
+        }
+
+    def _by_mode(self, parts: list[dict[Mode, Counter[str]]]) -> dict[str, dict[str, Any]]:
+        return {str(mode): _outcome(sum((part[mode] for part in parts), Counter[str]())) for mode in self._policies}
+
+
+def _outcome(counts: Counter[str]) -> dict[str, Any]:
+    hits, served, wrong = sum(counts[tier] for tier in _TIERS), counts["semantic"], counts["semantic_wrong"]
+    requests = hits + counts["model"]
+    return {
+        "requests": requests,
+        **{tier: counts[tier] for tier in _TIERS},
+        "model_calls": counts["model"],
+        "saved": hits / requests,
+        "reuse": served / requests,
+        "wrong": wrong,
+        "wrong_rate": wrong / served if served else None,
+        "wrong_rate_interval": wilson_interval(wrong, served),
+        "exact_differing": counts["exact_wrong"],
+    }
