@@ -108,7 +108,7 @@ CREATE TABLE routes (
     has_examples   INTEGER NOT NULL,
     uses           INTEGER NOT NULL,           -- noted about once a minute, so a one-off conversation stays at 1
     used_at        REAL NOT NULL,
-    PRIMARY KEY (task, model, prompt_version, params)
+    PRIMARY KEY (task, params, model, prompt_version)
 ) STRICT, WITHOUT ROWID;
 
 -- Statistics. A period is the start of an hour or, further back, of a day.

@@ -24,7 +24,7 @@ _LOCAL_DIGIT_OR_QUOTE = regex.compile(rf"[[\d{''.join(_QUOTES)}]--[0-9]]", regex
 
 _INDENTED_LINE = regex.compile(r"\n[ \t]+\S")
 _UNSPACED = r"[[\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}]--\p{M}]"
-_IDLE_SPACE = regex.compile(rf" (?:(?={_UNSPACED})|(?<={_UNSPACED} ))", regex.V1)
+_IDLE_SPACE = regex.compile(rf" (?!\p{{M}})(?:(?={_UNSPACED})|(?<={_UNSPACED} ))", regex.V1)
 
 _OPENING = regex.compile(r"[¿¡ ]+")
 # Matched from the end. "5!" is a factorial, so a mark straight after a digit stays.
@@ -52,7 +52,7 @@ def normalize(text: str) -> str:
         return layout  # pasted code or data, where indentation, case and punctuation all count
     text = " ".join(text.split())
     if not text.isascii():
-        text = _IDLE_SPACE.sub("", text)
+        text = _IDLE_SPACE.sub("", text).replace("İ", "i")  # lower() would leave a stray dot on it
     text = _lower(_trim(text) or text)
     return text if text.isascii() else _compatible(text)
 

@@ -97,7 +97,7 @@ class Requests:
     ) -> Options:
         try:
             # The quickest way to tell plain values apart, 1 from True included. It is never stored or loaded.
-            plain = marshal.dumps(params, 2)  # type: ignore[arg-type]
+            plain = marshal.dumps(params)  # type: ignore[arg-type]
             memo = (task, model, prompt_version, plain, answer_type, category, ttl, valid_until)
             return self._options[memo]
         except KeyError:

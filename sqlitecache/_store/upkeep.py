@@ -1,5 +1,6 @@
 """Keep the file bounded. Each step is small, so that it holds the write lock only briefly."""
 
+import itertools
 import json
 import math
 import random
@@ -33,12 +34,14 @@ def sweep(store: Store, now: float, max_size: int, *, expired_by: float = math.i
     """Remove what has expired (by `expired_by`, if that is earlier), then evict down to `max_size` bytes."""
     yield from _delete(store, "entries", "valid_until <= ?", min(now, expired_by) - KEEP_EXPIRED)
     yield from _delete(store, "examples", "forget_at <= ?", min(now, expired_by))
-    while True:
+    for round_number in itertools.count():
         with store.read() as db:
             if used_bytes(db) <= max_size:
                 return
         with store.write() as db:
-            if not _evict(db, now):
+            if not round_number:  # one-off conversations leave a route each, which must not crowd out answers
+                _trim_routes(db)
+            elif not _evict(db, now):
                 return
         yield
 
@@ -66,6 +69,7 @@ def tidy(store: Store, now: float) -> Steps:
     yield from _delete(store, "learners", "updated_at <= ?", now - KEEP_STATISTICS)
     with store.write() as db:
         _trim_logs(db, now)
+        _trim_routes(db)
         _roll_up(db, "counts", "task, category, event", now)
         _roll_up(db, "latencies", "task, hit, bucket", now)
 
@@ -161,13 +165,19 @@ def _repack_vectors(store: Store) -> Steps:
 def _trim_logs(db: Connection, now: float) -> None:
     db.execute(
         """DELETE FROM orders WHERE at <= :day_ago;
-           DELETE FROM complaints WHERE at < (SELECT at FROM complaints ORDER BY at DESC LIMIT 1 OFFSET :complaints);
-           DELETE FROM routes WHERE (task, model, prompt_version, params) IN (
+           DELETE FROM complaints WHERE at < (SELECT at FROM complaints ORDER BY at DESC LIMIT 1 OFFSET :complaints)""",
+        {"day_ago": now - DAY, "complaints": MAX_COMPLAINTS},
+    )
+
+
+def _trim_routes(db: Connection) -> None:
+    db.execute(
+        """DELETE FROM routes WHERE (task, model, prompt_version, params) IN (
                SELECT task, model, prompt_version, params FROM (
                    SELECT *, row_number() OVER (PARTITION BY task ORDER BY used_at + :day * (uses > 1) DESC) AS place
                    FROM routes)
                WHERE place > :routes)""",
-        {"day": DAY, "day_ago": now - DAY, "complaints": MAX_COMPLAINTS, "routes": MAX_ROUTES_PER_TASK},
+        {"day": DAY, "routes": MAX_ROUTES_PER_TASK},
     )
 
 

@@ -25,6 +25,8 @@ def test_typing_variants_share_an_answer_and_different_texts_do_not(cache, pair)
 
 @settings(max_examples=1500)
 @given(any_text)
+@example("か゛ a")
+@example("fiAbİ")
 def test_normalising_twice_changes_nothing(text):
     assert normalize(normalize(text)) == normalize(text)
 
@@ -105,7 +107,8 @@ def test_a_key_is_the_same_in_another_process_and_for_any_order_of_parameters(ca
     other = f"""
 from sqlitecache import Cache
 params = {{"b": {{"y": 2, "x": {{"r", "q", "p"}}}}, "a": 1}}
-print(Cache({str(path)!r}, clock=lambda: {clock.now}).get_or_call("Q", str, task="notes", model="m", params=params).source)
+cache = Cache({str(path)!r}, clock=lambda: {clock.now})
+print(cache.get_or_call("Q", str, task="notes", model="m", params=params).source)
 """
     assert python("-c", other) == "exact\n"
 

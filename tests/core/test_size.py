@@ -9,10 +9,8 @@ LONG = "word " * 200
 
 
 def used_bytes(path):
-    return sql(
-        path,
-        "SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size",
-    )[0][0]
+    pragmas = "pragma_page_count, pragma_freelist_count, pragma_page_size"
+    return sql(path, f"SELECT (page_count - freelist_count) * page_size FROM {pragmas}")[0][0]
 
 
 def fill(cache, count, name="q", **options):
@@ -39,6 +37,18 @@ def test_a_flood_of_junk_does_not_push_out_popular_answers(open_cache, path, clo
         fill(cache, 1000, f"junk{wave}", ttl=DAY)
         wait_until(lambda: used_bytes(path) <= CAP)
     assert [text for text in popular if not is_cached(cache, text)] == []
+
+
+def test_one_off_parameters_do_not_fill_the_file(open_cache):
+    with open_cache() as cache:
+        for _ in range(3):
+            ask(cache, "popular")
+        for n in range(3000):
+            ask(cache, "q", params={"conversation": n})
+    cache = open_cache(max_size=CAP)
+    cache.prune()
+    assert is_cached(cache, "popular")
+    assert cache.stats()["total"]["entries"] > 1000
 
 
 def test_expired_entries_are_evicted_before_live_ones(open_cache, clock):
