@@ -218,7 +218,7 @@ class Cache:
         try:
             self._meter.flush(self._store, now)
             operations.report_wrong(self._store, result, now)
-        except FAULTS as error:
+        except Exception as error:  # noqa: BLE001 - a bot calls this, and a damaged file can hand back anything
             self._meter.log_once(Event.FILE_FAULT, error)
             return False
         return True

@@ -43,7 +43,7 @@ def expire(store: Store, selection: Selection, after: Duration, now: float) -> i
     if selection == Selection():
         raise ValueError("say what to expire: a category, a task, a model or an id")
     deadline = now + delay if delay else 0.0  # 0 holds for a process whose clock is behind
-    with store.write() as db:
+    with store.write_durably() as db:
         evidence.set_deadline(db, selection, now, deadline)
         return entries.set_deadline(db, selection, now, deadline)
 
@@ -58,7 +58,7 @@ def source_of(db: Connection, result: ResultId) -> Source | None:
 
 
 def report_wrong(store: Store, result: ResultId, now: float) -> Complaint:
-    with store.write() as db:
+    with store.write_durably() as db:
         source = source_of(db, result)
         new = entries.add_complaint(db, result, now)
         if new:
@@ -68,7 +68,7 @@ def report_wrong(store: Store, result: ResultId, now: float) -> Complaint:
 
 def review(store: Store, result: ResultId, now: float, *, wrong: bool) -> None:
     """Record a verdict on a semantic hit that was picked at random. Unlike a complaint, it counts in the wrong rate."""
-    with store.write() as db:
+    with store.write_durably() as db:
         hit = tallies.served(db, str(result))
         if not hit or hit.verdict:
             return  # erased or judged while the reviewer was reading

@@ -92,6 +92,17 @@ class Store(ForkAware):
         self._jammed = False
 
     @contextlib.contextmanager
+    def write_durably(self) -> Iterator[apsw.Connection]:
+        """`write`, but wait for the disk: a power cut may cost a stored answer, but must not undo a correction."""
+        with self.maintain() as db:
+            db.pragma("synchronous", "FULL")
+            try:
+                with self.write():
+                    yield db
+            finally:
+                db.pragma("synchronous", "NORMAL")
+
+    @contextlib.contextmanager
     def maintain(self) -> Iterator[apsw.Connection]:
         """Lend the writer outside a transaction, for VACUUM and the like."""
         with self._translating_faults():
