@@ -2,7 +2,10 @@
 
 import json
 from collections.abc import Sequence
+from hashlib import sha256
 from typing import Any, NamedTuple
+
+import orjson
 
 from .._cache.cache import Cache
 from .._cache.miss import Miss
@@ -49,7 +52,7 @@ class Asking:
         owners = [owner for owner in (settings.scope, *self._end_users) if owner is not None and str(owner).strip()]
         others = [*settings.outer_scopes, *owners[1:]]
         own = {"params": settings.params, "model": settings.model and prompt.model, "scopes": others}
-        params = {"messages": prompt.conversation.context, **prompt.params}
+        params = _condensed({"messages": prompt.conversation.context, **prompt.params})
         params |= {f"cache.{name}": value for name, value in own.items() if value}
         options = cache._requests.options(
             settings.task,
@@ -114,6 +117,15 @@ def _why_uncacheable(settings: Settings, prompt: Prompt) -> str | None:
     if prompt.conversation.used_tools and not settings.after_tools:
         return "it holds tool results (after_tools=True allows them)"
     return None if prompt.conversation.question.strip() else "it has no question in a user message"
+
+
+def _condensed(params: Json) -> Json:
+    """Return the names and one digest. These are plain JSON, often with a long prompt, and can be hashed quickly."""
+    try:
+        digest = sha256(orjson.dumps(params, option=orjson.OPT_SORT_KEYS)).hexdigest()
+    except TypeError:  # a lone surrogate, a huge number or deep nesting
+        return params
+    return dict.fromkeys(params, "") | {"messages": digest}
 
 
 def _parsed(text: str) -> Any:

@@ -1,5 +1,6 @@
 """The options of an integration, and those that one request lays over them."""
 
+import copy
 import dataclasses
 import json
 from collections.abc import Mapping
@@ -60,7 +61,7 @@ class Settings:
             self.valid_until,
         )
         requests.request("", options, self.scope)
-        return self
+        return dataclasses.replace(self, params=copy.deepcopy(dict(self.params or {})))  # fixed from here on
 
     def overlaid(self, options: Mapping[str, Any]) -> Self:
         implied: dict[str, Any] = {}

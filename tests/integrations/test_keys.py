@@ -66,6 +66,13 @@ def test_ids_and_tracing_do_not_change_the_key(bot):
     assert [traced(1), traced(2)] == ["model", "exact"]
 
 
+def test_huge_numbers_and_lone_surrogates_are_keyed_and_replayed(bot, provider):
+    provider.say = Say("Half an emoji: \ud83d")
+    heard = [bot.ask(extra_body={"seed": 2**70 + n}) for n in (0, 1, 0)]
+    assert [one.result.source for one in heard] == ["model", "model", "exact"]
+    assert heard[-1].text == provider.say.text
+
+
 def test_async_requests_that_declare_tools_hit(make_bot, provider):
     bot = make_bot("responses", "async")
     assert [source(bot, tools=TOOLS), source(bot, tools=TOOLS)] == ["model", "exact"]
@@ -223,10 +230,12 @@ def test_a_hit_that_this_cache_cannot_continue_is_an_error_that_names_the_way_ou
         ("responses", {"conversation": "conv_1"}),
         ("responses", {"background": True}),
         ("responses", {"input": [{"type": "item_reference", "id": "fc_1"}, {"role": "user", "content": QUESTION}]}),
+        ("responses", {"moderation": {"model": "omni"}}),
+        ("chat", {"web_search_options": {}}),
         ("messages", {"container": "container_1"}),
     ],
 )
-def test_requests_that_rest_on_the_providers_state_are_not_cached(make_bot, provider, api, state):
+def test_requests_that_only_the_provider_can_honour_are_not_cached(make_bot, provider, api, state):
     bot = make_bot(api)
     assert [source(bot, **state), source(bot, **state)] == ["model", "model"]
     assert state.items() <= provider.seen[-1].body.items()

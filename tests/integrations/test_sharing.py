@@ -1,11 +1,13 @@
 """Identical requests at the same time."""
 
 import asyncio
+import gc
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from .bots import PARAPHRASE
 from .provider import PATIENCE
 from .wire import Say
 
@@ -72,6 +74,7 @@ def test_a_waiter_takes_over_from_a_stream_that_is_just_dropped(make_bot, waiter
     next(leader)
     (other,) = waiters(bot.ask, 1)
     del leader
+    gc.collect()  # older SDKs keep a stream in a reference cycle
     assert other.result(PATIENCE).result.source == "model"
 
 
@@ -83,6 +86,19 @@ def test_a_waiter_takes_over_from_a_cancelled_leader(make_bot, loop, hold, waite
     bot.provider.before_reply = lambda: None
     leader.cancel()
     assert other.result(PATIENCE).result.source == "model"
+
+
+def test_a_shared_hit_for_another_question_shows_no_reasoning(bot, provider, embedder, pool, waiters, monkeypatch):
+    provider.say = Say(thinking="Ann asks about refunds.")
+    bot.ask()
+    embedding, go_on, embed = threading.Event(), threading.Event(), embedder.embed
+    monkeypatch.setattr(embedder, "embed", lambda texts: (embedding.set(), go_on.wait(PATIENCE), embed(texts))[-1])
+    leader = pool.submit(bot.ask, PARAPHRASE)
+    assert embedding.wait(PATIENCE)
+    (other,) = waiters(lambda: bot.ask(PARAPHRASE), 1)
+    go_on.set()
+    assert [call.result().result.source for call in (leader, other)] == ["semantic", "shared"]
+    assert "Ann" not in repr(other.result())
 
 
 def test_what_may_not_be_stored_is_not_shared(bot, provider, waiters):

@@ -36,21 +36,22 @@ class Dialect(abc.ABC):
     path: ClassVar[str]
     conversation_field: ClassVar[str] = "messages"
     request_id_header: ClassVar[str] = "x-request-id"
-    stateful_fields: ClassVar[tuple[str, ...]] = ()  # they name something that the provider keeps and may change
+    uncacheable_fields: ClassVar[tuple[str, ...]] = ()
+    """They ask for more than an answer to this request: state that the provider keeps, a search, or a check."""
     names_events: ClassVar[bool] = True
     end_of_stream: ClassVar[bytes] = b""
 
     def prompt(self, body: Json) -> Prompt:
         metadata = body.get("metadata") or {}
         names = (body.get("safety_identifier"), body.get("user"), metadata.get("user_id"))
-        stateful = next((field for field in self.stateful_fields if body.get(field)), None)
+        needed = next((field for field in self.uncacheable_fields if body.get(field) not in (None, False)), None)
         return Prompt(
             split(self.messages(body)),
             str(body.get("model") or "").strip() or "unnamed",
             without(body, self.conversation_field, *_NOT_KEYED),
             [str(name) for name in dict.fromkeys(names) if name is not None and str(name).strip()],
             self.wants_json(body),
-            stateful and f"its {stateful} ties it to state that the provider keeps",
+            needed and f"only the provider can honour its {needed}",
         )
 
     def messages(self, body: Json) -> list[Json]:

@@ -33,7 +33,7 @@ _TEXT_EVENTS = {
 class Responses(Dialect):
     path = "/responses"
     conversation_field = "input"
-    stateful_fields = ("previous_response_id", "conversation", "background")
+    uncacheable_fields = ("previous_response_id", "conversation", "background", "moderation")
 
     def prompt(self, body: Json) -> Prompt:
         prompt = super().prompt(body)

@@ -1,6 +1,7 @@
 """One HTTP request that the cache has a part in. The sync and async clients add only the I/O."""
 
 import contextlib
+import copy
 import json
 import math
 from collections.abc import Iterator
@@ -8,18 +9,22 @@ from datetime import timedelta
 from typing import Any
 
 import httpx2
+import orjson
 
 from ..._cache.miss import Miss
 from ..._rules.values import Result
 from ..asking import Asking, Reply, is_borrowed, text_of
 from ..conversation import Json
-from ..dialects.base import MALFORMED, Dialect, new_id, overwrite
+from ..dialects.base import MALFORMED, Dialect, overwrite
 from . import sse
 from .follow_ups import FollowUps
 from .relay import Relay
 from .tags import TaggedHeaders
 
 _ABOUT_THE_BODY = ("content-length", "content-encoding", "transfer-encoding")
+_JSON_HEADERS = httpx2.Headers({"content-type": "application/json"})
+_STREAM_HEADERS = httpx2.Headers({"content-type": "text/event-stream"})
+_NO_TIME = timedelta()
 _UNREADABLE = "it is not in the provider's format"
 
 
@@ -32,6 +37,8 @@ class ProviderError(Exception):
 
 
 class Exchange:
+    _result: Result  # of a streamed miss, filled in when the stream ends
+
     def __init__(
         self,
         asking: Asking,
@@ -84,7 +91,7 @@ class Exchange:
         result = self._asking.settle(miss, read)
         if result.negative:
             overwrite(self._dialect.reply_slots(reply), text_of(result.value))
-            upstream = self._passed_on(upstream, content=json.dumps(reply).encode())
+            upstream = self._passed_on(upstream, content=sse.json_bytes(reply))
         return self._tagged(upstream, result)
 
     def relay(self) -> Relay:
@@ -109,7 +116,10 @@ class Exchange:
 
     def _read(self, reply: Json) -> Reply:
         dialect, usage = self._dialect, reply.get("usage") or {}
-        return Reply(dialect.texts(reply), dialect.flaw(reply), dialect.scrubbed(reply), dialect.tokens(usage))
+        envelope = copy.deepcopy(dialect.scrubbed(reply))
+        if len(slots := dialect.reply_slots(envelope)) == 1 and not dialect.wants_json(self._body):
+            overwrite(slots, "")  # the entry's value is this very text, so it is not stored twice
+        return Reply(dialect.texts(reply), dialect.flaw(reply), envelope, dialect.tokens(usage))
 
     def _served(self, outcome: Result | Miss) -> httpx2.Response | Miss:
         if isinstance(outcome, Miss):
@@ -121,18 +131,18 @@ class Exchange:
             texts = [text_of(value) for value in (outcome.value if several else [outcome.value])]
             content = self._encoded(self._dialect.built(texts))
         outcome._envelope = None
-        headers = {
-            "content-type": "text/event-stream" if self.streamed else "application/json",
-            self._dialect.request_id_header: new_id("req_"),
-        }
-        response = httpx2.Response(200, headers=headers, content=content, request=self.request)
-        response.elapsed = timedelta()
+        headers = _STREAM_HEADERS if self.streamed else _JSON_HEADERS
+        response = httpx2.Response(200, headers=headers, stream=httpx2.ByteStream(content), request=self.request)
+        # The state that `read` would leave, at a fraction of its cost.
+        response._content, response.is_closed, response.is_stream_consumed = content, True, True
+        response.elapsed = _NO_TIME
         return self._tagged(response, self._asking.explained(outcome))
 
     def _stored_reply(self, result: Result) -> Json:
-        reply: Json = json.loads(result._envelope or "")
-        if not self._dialect.texts(reply)[0]:
-            raise ValueError("the envelope holds no answer")
+        reply: Json = orjson.loads(result._envelope or "")
+        first, *others = self._dialect.reply_slots(reply)
+        if not (first.text or others):
+            first.holder[first.field] = text_of(result.value)
         if not is_borrowed(result):
             return reply
         return self._dialect.answer_only(reply) | {name: reply[name] for name in ("model", "usage") if name in reply}
@@ -143,9 +153,11 @@ class Exchange:
         if self._follow_ups and self._body.get("store") is not False:
             self._follow_ups.remember(reply["id"], self.request.content, "".join(dialect.texts(reply)))
         if not self.streamed:
-            return json.dumps(reply).encode()
+            return sse.json_bytes(reply)
         events = [sse.encoded(event, named=dialect.names_events) for event in dialect.events(reply, self._body)]
-        return b"".join(events) + (dialect.end_of_stream and b"data: %b\n\n" % dialect.end_of_stream)
+        if dialect.end_of_stream:
+            events.append(b"data: %b\n\n" % dialect.end_of_stream)
+        return b"".join(events)
 
     def _passed_on(self, upstream: httpx2.Response, **body: Any) -> httpx2.Response:
         headers = [

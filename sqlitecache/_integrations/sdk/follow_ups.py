@@ -14,8 +14,8 @@ _REMEMBERED_BYTES = 32_000_000
 _BYTES_PER_TURN = 300  # beside its request and its reply
 
 
-class UnknownResponseError(Exception):
-    pass
+class RefusedError(Exception):
+    """The request must not be sent. The message is for its caller."""
 
 
 class FollowUps:
@@ -48,7 +48,7 @@ class FollowUps:
         if not _is_own(previous):
             return body | {"input": items}
         if not (turn := self._turns.get(str(previous))):
-            raise UnknownResponseError(
+            raise RefusedError(
                 f"{previous} was served by sqlitecache in another process, or too long ago to be continued by its id: "
                 "send the earlier messages in `input` instead"
             )

@@ -1,19 +1,21 @@
 """Decide which HTTP requests the cache has a part in, and read them."""
 
+import functools
 import json
 from collections.abc import Sequence
 from time import perf_counter
+from typing import NamedTuple
 
 import httpx2
 
 from ..._cache.cache import Cache
-from ..asking import Asking, Prompt
+from ..asking import Asking
 from ..conversation import Json
 from ..dialects.base import MALFORMED, Dialect
 from ..dialects.responses import Responses
 from ..settings import OPTIONS_HEADER, Settings
 from .exchange import Exchange
-from .follow_ups import UnknownResponseError, follow_ups_of
+from .follow_ups import FollowUps, RefusedError, follow_ups_of
 
 # Any other header is part of the key: beta flags and a gateway's routing change the answer.
 _CREDENTIALS = (b"authorization", b"proxy-authorization", b"api-key", b"x-api-key", b"x-goog-api-key", b"cookie")
@@ -23,55 +25,73 @@ _CALL_IDS = (b"idempotency-key", b"x-request-id", b"x-client-request-id", b"x-co
 _UNKEYED_HEADERS = frozenset(_CREDENTIALS + _TRANSPORT + _TRACING + _CALL_IDS)
 _UNKEYED_FAMILIES = (b"x-stainless-", b"x-b3-", b"x-datadog-", b"x-amz")
 _END_USER_HEADER = "anthropic-user-profile-id"
+_REMEMBERED_REQUESTS = 256
+_MAX_REMEMBERED_BYTES = 64_000
+
+_Headers = tuple[tuple[bytes, bytes], ...]
+
+
+class _Reading(NamedTuple):
+    asking: Asking
+    body: Json
+    new_content: bytes | None  # when the request cannot be sent as it is
 
 
 class Gateway:
     def __init__(self, cache: Cache, settings: Settings, dialects: Sequence[Dialect]) -> None:
         self._cache, self._settings, self._dialects = cache, settings, dialects
         self._follow_ups = follow_ups_of(cache)
+        # A hit is by nature a repeat, and reading the request is a third of its cost.
+        self._read_again = functools.lru_cache(_REMEMBERED_REQUESTS)(self._read)
 
     def admit(self, request: httpx2.Request) -> Exchange | httpx2.Request | httpx2.Response:
         """Return an exchange with the cache, a request to send as it is, or a refusal."""
-        started, settings = perf_counter(), self._settings
-        headers = _keyed_headers(request)
-        if options := headers.pop(OPTIONS_HEADER, None):
+        started, headers = perf_counter(), _keyed_headers(request)
+        if headers and OPTIONS_HEADER in request.headers:
             request = _copy(request)
-            try:
-                settings = settings.overlaid_by_header(options)
-            except MALFORMED:
-                return _refusal(request, f"the {OPTIONS_HEADER} header must come from one call of cache_options()")
         path = request.url.path
         dialect = next((dialect for dialect in self._dialects if path.endswith(dialect.path)), None)
         if not dialect or request.method != "POST":
             return request
-        follow_ups = self._follow_ups if isinstance(dialect, Responses) else None
         try:
-            body = json.loads(request.content)
-            if follow_ups and (spelled_out := follow_ups.spelled_out(body)) is not body:
-                body, request = spelled_out, _copy(request, json.dumps(spelled_out).encode())
-            prompt = _addressed(dialect.prompt(body), request, headers)
-        except UnknownResponseError as error:
+            read = self._read_again if len(request.content) <= _MAX_REMEMBERED_BYTES else self._read
+            asking, body, new_content = read(dialect, str(request.url), headers, request.content)
+        except RefusedError as error:
             return _refusal(request, str(error))
         except (*MALFORMED, httpx2.RequestNotRead):
             return request  # the provider can say best what is wrong with it
-        return Exchange(Asking(self._cache, settings, prompt), dialect, request, body, follow_ups, started)
+        request = _copy(request, new_content) if new_content else request
+        return Exchange(asking, dialect, request, body, self._follow_ups_for(dialect), started)
+
+    def _read(self, dialect: Dialect, url: str, raw_headers: _Headers, content: bytes) -> _Reading:
+        headers = dict(httpx2.Headers(raw_headers).items())
+        settings = self._settings_with(headers.pop(OPTIONS_HEADER, None))
+        body = given = json.loads(content.decode())
+        if follow_ups := self._follow_ups_for(dialect):
+            body = follow_ups.spelled_out(given)
+        prompt = dialect.prompt(body)
+        if end_user := headers.pop(_END_USER_HEADER, None):
+            prompt = prompt._replace(end_users=[*prompt.end_users, end_user])
+        prompt.params.update({"http.url": url, "http.headers": headers})
+        new_content = None if body is given else json.dumps(body).encode()
+        return _Reading(Asking(self._cache, settings, prompt), body, new_content)
+
+    def _settings_with(self, header: str | None) -> Settings:
+        try:
+            return self._settings.overlaid_by_header(header) if header else self._settings
+        except MALFORMED:
+            raise RefusedError(f"the {OPTIONS_HEADER} header must come from one call of cache_options()") from None
+
+    def _follow_ups_for(self, dialect: Dialect) -> FollowUps | None:
+        return self._follow_ups if isinstance(dialect, Responses) else None
 
 
-def _keyed_headers(request: httpx2.Request) -> dict[str, str]:
-    headers: dict[str, str] = {}
-    for raw_name, raw_value in request.headers.raw:
-        lowered = raw_name.lower()
-        if lowered not in _UNKEYED_HEADERS and not lowered.startswith(_UNKEYED_FAMILIES):
-            name, value = lowered.decode("latin-1"), raw_value.decode("latin-1")
-            headers[name] = f"{headers[name]}, {value}" if name in headers else value
-    return headers
-
-
-def _addressed(prompt: Prompt, request: httpx2.Request, headers: Json) -> Prompt:
-    if end_user := headers.pop(_END_USER_HEADER, None):
-        prompt = prompt._replace(end_users=[*prompt.end_users, end_user])
-    prompt.params.update({"http.url": str(request.url), "http.headers": headers})
-    return prompt
+def _keyed_headers(request: httpx2.Request) -> _Headers:
+    return tuple(
+        (name, value)
+        for name, value in request.headers.raw
+        if (lowered := name.lower()) not in _UNKEYED_HEADERS and not lowered.startswith(_UNKEYED_FAMILIES)
+    )
 
 
 def _copy(request: httpx2.Request, content: bytes | None = None) -> httpx2.Request:

@@ -3,6 +3,8 @@
 import json
 import re
 
+import orjson
+
 from ..conversation import Json
 
 _BLANK_LINE = re.compile(rb"\r\n\r\n|\n\n|\r\r")
@@ -28,5 +30,12 @@ def data_of(event: bytes) -> bytes:
 
 
 def encoded(event: Json, *, named: bool) -> bytes:
-    name = f"event: {event['type']}\n" if named else ""
-    return f"{name}data: {json.dumps(event)}\n\n".encode()
+    name = b"event: %b\n" % event["type"].encode() if named else b""
+    return b"".join((name, b"data: ", json_bytes(event), b"\n\n"))
+
+
+def json_bytes(value: Json) -> bytes:
+    try:
+        return orjson.dumps(value)  # a replay repeats its text up to five times, and json is 20 times slower
+    except TypeError:  # a lone surrogate, or a huge number
+        return json.dumps(value).encode()

@@ -11,7 +11,7 @@ from ..._rules.values import Result
 
 
 class RequestId(str):
-    """A request id that knows how the cache served the request."""
+    """The provider's request id, or on a hit the result's id, which knows how the request was served."""
 
     result: Result
 
@@ -19,7 +19,7 @@ class RequestId(str):
 class TaggedHeaders(httpx2.Headers):
     def __init__(self, headers: Any, id_header: str, result: Result) -> None:
         super().__init__(headers)
-        self.request_id = RequestId(super().get(id_header, ""))
+        self.request_id = RequestId(super().get(id_header, "") if result.source == "model" else result.id)
         self.request_id.result = result
         self._id_header = id_header
 
