@@ -27,7 +27,7 @@ def query(path, sql):
 def test_a_scopes_words_and_vectors_leave_the_file_and_its_log(run_json, bot, path):
     scope, draw = f"customer-{SECRET}", random.Random(1)
     for _ in range(150):  # interleaved, so that pages split with the secret in them
-        unlike_the_rest = " ".join(f"w{draw.random()}" for _ in range(4))
+        unlike_the_rest = " ".join(f"w{draw.getrandbits(40)}" for _ in range(8))
         ask(bot, f"{SECRET} {unlike_the_rest}", f"Dear {SECRET}", scope=scope)
         ask(bot, f"other {unlike_the_rest}", "x" * draw.randrange(900), scope="other")
     semantic_hit(bot, f"where is my parcel {SECRET}", scope=scope)
