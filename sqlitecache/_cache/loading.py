@@ -1,5 +1,6 @@
 """Store answers that come from an operator's file: a fault stops the work, and nothing counts as traffic."""
 
+import contextlib
 import dataclasses
 import itertools
 from collections.abc import Callable, Iterator, Sequence
@@ -40,6 +41,14 @@ class Stored(NamedTuple):
 
 class EmbedderError(ValueError):
     """The embedder could not be loaded, or failed."""
+
+
+@contextlib.contextmanager
+def embedding() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # an embedder can fail in any way
+        raise EmbedderError(f"the embedder failed: {error}") from error
 
 
 class _StrictMeter(Meter):
@@ -101,10 +110,8 @@ class Loader:
         for start in range(0, len(items), BATCH):
             batch = items[start : start + BATCH]
             for embedder, run in itertools.groupby((item for item in batch if item.needs_vector), lambda i: i.embedder):
-                try:
+                with embedding():
                     self._tiers_for(embedder).semantic.prefetch([item.request.text for item in run])
-                except Exception as error:  # an embedder can fail in any way
-                    raise EmbedderError(str(error)) from error
             for item in batch:
                 yield item
                 progress(1)

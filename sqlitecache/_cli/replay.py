@@ -146,7 +146,9 @@ def _explain(task: dict[str, Any]) -> None:
 
 def _print_warming(figures: dict[str, Any]) -> None:
     stored, live = figures["stored"], figures["live"]
-    say(f"Learned from {stored:,} of {counted(figures['questions'], 'question')}; the cache could do without the rest.")
+    say(f"Learned from {stored:,} of {counted(figures['questions'], 'question')}.")
+    if known := figures["questions"] - stored:
+        say(f"The cache already knew {known:,}, or one like them.")
     say(f"{counted(live, 'answer')} can be served now.")
     if stored > live:
         say(

@@ -12,7 +12,7 @@ import regex
 # NFKC would flatten these into their neighbours: 10² to 102, 1½ to 11⁄2.
 _NOT_FLATTENED = regex.compile(r"([\p{No}\p{Dt=Super}\p{Dt=Sub}]+)")
 # No language stacks this many, and NFKC takes quadratic time to sort them.
-_PILE_OF_MARKS = regex.compile(r"[\p{M}\uff9e\uff9f]{64}")
+PILE_OF_MARKS = regex.compile(r"[\p{M}\uff9e\uff9f]{64}")
 # Joiners, emoji tags and glyph selectors are spelling. The tatweel only stretches a word.
 _INVISIBLE = regex.compile(
     r"[[\p{Default_Ignorable_Code_Point}\N{ARABIC TATWEEL}]"
@@ -68,7 +68,7 @@ def _ascii_form(found: regex.Match[str]) -> str:
 
 
 def _compatible(text: str) -> str:
-    if unicodedata.is_normalized("NFKC", text) or _PILE_OF_MARKS.search(text):
+    if unicodedata.is_normalized("NFKC", text) or PILE_OF_MARKS.search(text):
         return text
     pieces = _NOT_FLATTENED.split(text)
     pieces[::2] = [unicodedata.normalize("NFKC", piece) for piece in pieces[::2]]

@@ -6,7 +6,8 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from .limits import HEADER_ROWS, FileError
+from ..._rules.normalize import PILE_OF_MARKS
+from .limits import HEADER_ROWS, MAX_COLUMNS, FileError
 
 # Each role, with the names that it goes by. Of two in one file, the earlier wins.
 NAMES = {
@@ -67,6 +68,8 @@ class Columns:
 
     def match(self, names: Sequence[Cell]) -> dict[str, int] | None:
         """Return the place of each role among `names`, or None if they are not a header."""
+        if len(names) > MAX_COLUMNS:
+            return None
         written = {place: name.strip() for place, name in enumerate(names) if isinstance(name, str) and name.strip()}
         if len(self._likeliest_header) < min(len(written), 2):
             self._likeliest_header = list(written.values())
@@ -112,8 +115,8 @@ def sheet_rows(header: Cells, places: Mapping[str, int], body: Iterable[Cells]) 
         values = {role: _tidy(cells[place], role, number) for role, place in places.items() if place < len(cells)}
         for role in values.get("json_cells", "").split():
             try:
-                values[role] = json.loads(values[role])
-            except (KeyError, TypeError, ValueError, RecursionError):
+                values[role] = json.loads(str(cells[places[role]]))
+            except (LookupError, ValueError, RecursionError):
                 raise FileError(f"json_cells says that the {role} is JSON, but it is not", number) from None
         if any(value != "" for value in values.values()):
             yield Row(number, values)
@@ -121,7 +124,8 @@ def sheet_rows(header: Cells, places: Mapping[str, int], body: Iterable[Cells]) 
 
 def tidy(text: str) -> str:
     """Drop the differences that nobody sees in a sheet."""
-    return unicodedata.normalize("NFC", text.replace("\r\n", "\n").strip())
+    text = text.replace("\r\n", "\n").strip()
+    return text if text.isascii() or PILE_OF_MARKS.search(text) else unicodedata.normalize("NFC", text)
 
 
 def _tidy(cell: Cell, role: str, number: int) -> str:

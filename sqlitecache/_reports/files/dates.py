@@ -32,7 +32,7 @@ def read_dates(written: Mapping[int, str], column: str, order: DateOrder | None)
     moments = {}
     for text, row in spellings.items():
         try:
-            moment = _parse(unicodedata.normalize("NFKC", text), order)
+            moment = _parse(_plain(text), order)
             moments[text] = LATEST if moment.year >= LATEST.year else moment.astimezone(UTC)
         except (ValueError, ArithmeticError, OSError):
             raise FileError(
@@ -42,12 +42,16 @@ def read_dates(written: Mapping[int, str], column: str, order: DateOrder | None)
     return {row: moments[text] for row, text in written.items()}
 
 
+def _plain(text: str) -> str:
+    return unicodedata.normalize("NFKC", text) if len(text) <= _LONGEST else ""
+
+
 def _order_shown(spellings: Mapping[str, int], column: str) -> DateOrder:
     """One date such as 24/03/2031 settles the order for its whole column."""
     shown: dict[DateOrder, str] = {}
     unclear = None
     for text, row in spellings.items():
-        if found := _YEAR_LAST.match(unicodedata.normalize("NFKC", text)):
+        if found := _YEAR_LAST.match(_plain(text)):
             first, second = int(found[1]), int(found[3])
             if (first > 12) != (second > 12):
                 shown.setdefault("dmy" if first > 12 else "mdy", f"{text!r} in row {row}")
@@ -64,8 +68,6 @@ def _order_shown(spellings: Mapping[str, int], column: str) -> DateOrder:
 
 
 def _parse(text: str, order: DateOrder) -> datetime:
-    if len(text) > _LONGEST:
-        raise ValueError(text)
     if _NUMBER.fullmatch(text) and len(text.partition(".")[0]) != len("20310324"):
         return _from_number(float(text))
     if found := _YEAR_LAST.match(text):

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from .columns import Cells, Columns, Row, sheet_rows
-from .limits import HEADER_ROWS, MAX_BYTES, FileError
+from .limits import HEADER_ROWS, MAX_BYTES, MAX_ROWS, FileError, check_limit
 
 _SEPARATORS = ",;\t|"
 _SEPARATOR_LINE = re.compile(r'"?sep=([^"\n ])', re.IGNORECASE)
@@ -41,6 +41,7 @@ def _body(text: str, skip: int, separator: str, header: Cells) -> list[Cells]:
         for number, cells in enumerate(reader, header[0] + 1):
             if any(map(str.strip, cells)):
                 rows.append((number, cells))
+                check_limit(len(rows), MAX_ROWS, "rows")
     except csv.Error:
         if separator == "\t":  # many programs write tab-separated text with no quoting at all
             lines = enumerate(_lines(text, skip), header[0] + 1)

@@ -85,7 +85,7 @@ class Placer:
             if wanted is not None and len({getattr(record, role) for record in records} - {None}) > 1:
                 for record in records:
                     if getattr(record, role) not in (None, wanted):
-                        self.skipped.add(record, f"it is for another {role.replace('_', ' ')}")
+                        self.skipped.add(record, f"it has another {role} (--column {role}= ignores that column)")
                 records = [record for record in records if getattr(record, role) in (None, wanted)]
         self._has_scopes = all(record.scope for record in records)
         for record in records:

@@ -1,13 +1,13 @@
 """Load a sheet of questions and answers into a cache: all of it, or none."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from ..._cache.loading import EmbedderError, Item, Loader, Progress, Stored
 from ..._rules.normalize import normalize
-from ..._store import Store
+from ..._store import Store, entries
 from ..text import iso
 from .destination import ROUTE_ROLES, Destination, Placer
 from .limits import FileError
@@ -81,7 +81,7 @@ def plan_import(
             kept[item.request.key] = record, item
     if not kept:
         raise FileError(f"no row can be imported ({placer.skipped})")
-    notes = [*contents.notes, *placer.notes(), *_look_alikes(item.entry.category for _, item in kept.values())]
+    notes = [*contents.notes, *placer.notes(), *_look_alikes({item.entry.category for _, item in kept.values()}, store)]
     if contents.unused_columns:
         unused = ", ".join(repr(name[:40]) for name in contents.unused_columns[:12])
         notes.append(f"These columns were not read: {unused}. --column ROLE=NAME reads one.")
@@ -102,10 +102,14 @@ def _settle(first: tuple[Record, Item], last: tuple[Record, Item], duplicates: D
     return sorted([first, last], key=lambda row: row[1].entry.valid_until)
 
 
-def _look_alikes(categories: Iterable[str | None]) -> Iterator[str]:
+def _look_alikes(imported: set[str | None], store: Store | None) -> Iterator[str]:
+    categories = set(filter(None, imported))
+    if store and categories:
+        with store.read() as db:
+            categories.update(entries.names(db, "category"))
     spellings = defaultdict(list)
-    for category in filter(None, dict.fromkeys(categories)):
+    for category in sorted(categories):
         spellings[normalize(category)].append(category)
     for names in spellings.values():
-        if len(names) > 1:
+        if len(names) > 1 and imported.intersection(names):
             yield f"{' and '.join(map(repr, names))} are different categories: expiring one leaves the other."

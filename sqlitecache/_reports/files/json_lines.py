@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from .columns import Columns, Row
-from .limits import FileError
+from .limits import MAX_COLUMNS, FileError
 
 _STARTS_AS_JSON = re.compile(r'\s*(\[\s*)?\{\s*"')
 _ARRAY = re.compile(r"\s*\[")
@@ -31,6 +31,8 @@ def read_json(text: str, columns: Columns) -> Iterator[Row]:
 
 
 def _layout(names: tuple[str, ...], columns: Columns, number: int) -> dict[str, int]:
+    if len(names) > MAX_COLUMNS:
+        raise FileError(f"it has more than {MAX_COLUMNS:,} keys", number)
     try:
         places = columns.match(names)
     except FileError as error:

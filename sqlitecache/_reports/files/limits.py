@@ -6,8 +6,10 @@ MAX_LINES = 3_000_000  # blank ones, and those inside a cell, included
 MAX_SEPARATORS = 10_000_000  # in a text file: each makes a value in memory
 MAX_XML_ELEMENTS = 2_000_000  # in a workbook: about four to a cell
 MAX_XML_ELEMENTS_IN_STYLES = 200_000  # each is far slower to load than a cell
+MAX_MERGED_RANGES = 200_000
 MAX_SHEETS = 100
 MAX_SHEET_ROWS = 1_048_576  # Excel's own
+MAX_COLUMNS = 1000
 SHEET_COLUMNS = 100  # those further right are not read
 HEADER_ROWS = 100  # how far down the header may be
 

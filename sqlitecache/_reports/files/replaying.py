@@ -11,7 +11,7 @@ from typing import Any
 
 from ..._cache.admission import REUSABLE
 from ..._cache.cache import Cache
-from ..._cache.loading import BATCH, EmbedderError, Progress
+from ..._cache.loading import BATCH, Progress, embedding
 from ..._cache.statistics import wilson_interval
 from ..._rules.embedding import check_embedder
 from ..._rules.normalize import normalize
@@ -70,6 +70,9 @@ class Replay:
         self.records, default = log.records, trial.task or log.default_task
         if trial.task and len({record.task for record in log.records} - {None}) > 1:
             self.records = [record for record in log.records if record.task in (None, trial.task)]
+            for record in log.records:
+                if record.task not in (None, trial.task):
+                    log.skipped.add(record, "it has another task")
             if not self.records:
                 raise ValueError(f"no row is for task {trial.task!r}")
         self._tasks = {record.row: trial.task or record.task or default for record in self.records}
@@ -105,7 +108,8 @@ class Replay:
             for start in range(0, len(self.records), BATCH):
                 batch = self.records[start : start + BATCH]
                 if embedder:
-                    embedder.embed([texts[record.row] for record in batch if record.row in texts])
+                    with embedding():
+                        embedder.embed([texts[record.row] for record in batch if record.row in texts])
                 for record in batch:
                     for mode, cache in caches.items():
                         clocks[mode] = self._time_of(record)
@@ -157,15 +161,13 @@ class Replay:
         return record.time.timestamp() if self._log.timed and record.time else self._now
 
     def _vectors(self) -> Vectors:
-        try:
+        with embedding():
             return self._embedder.get(wait=True)
-        except Exception as error:  # an embedder can fail in any way
-            raise EmbedderError(str(error)) from error
 
     def _languages(self) -> dict[int, str]:
         unnamed = [record for record in self.records if not record.language]
         guesses = guess_languages([record.question for record in unnamed])
-        named = {record.row: record.language.lower() for record in self.records if record.language}
+        named = {record.row: normalize(record.language) for record in self.records if record.language}
         return named | {record.row: guess for record, guess in zip(unnamed, guesses, strict=True)}
 
     def _figures(self, stats: dict[Mode, dict[str, Any]], reused_tasks: set[str]) -> dict[str, Any]:

@@ -53,6 +53,7 @@ def _check_size(data: bytes) -> None:
             elements = xml.count(b"<") - xml.count(b"</")
             total += elements
             check_limit(total, limits.MAX_XML_ELEMENTS, "XML elements (about four to a cell)")
+            check_limit(xml.count(b"mergeCell "), limits.MAX_MERGED_RANGES, "merged cells")
             if part.filename.endswith("styles.xml"):
                 check_limit(elements, limits.MAX_XML_ELEMENTS_IN_STYLES, "XML elements of styles")
             if part.filename.endswith("workbook.xml"):
