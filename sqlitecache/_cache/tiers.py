@@ -120,6 +120,9 @@ class Tiers:
         try:
             verdict = self.semantic.consult(request, now)
             if may_serve:
+                if verdict.source and not self._is_still_live(verdict.source):
+                    verdict.event, verdict.source = Event.EXPIRED, None
+                    verdict.reason = "the answer to similar questions has just expired"
                 verdict = self.semantic.serve_or_audit(verdict)
         except Exception as error:  # noqa: BLE001 - an embedder can fail in any way, and the bot must go on
             self._meter.fault(now, request.options.route.task, Event.SEMANTIC_FAULT, error)
@@ -130,6 +133,11 @@ class Tiers:
         lookup.reason, lookup.search = verdict.reason, verdict.search
         if verdict.source and may_serve:
             lookup.found = verdict.source.found
+
+    def _is_still_live(self, source: Entry) -> bool:
+        """A search can take seconds while a model loads, and callers who arrive meanwhile share its hit."""
+        with self._store.read() as db:
+            return entries.get_live(db, self._clock(), source.slot, source.id) is not None
 
     def _compare(self, lookup: Lookup, entry: Entry, reusable: bool) -> "Lesson | None":
         if not (lookup.search and lookup.semantic_event):

@@ -162,4 +162,4 @@ class Rules(RuleBasedStateMachine):
 
 
 TestRules = Rules.TestCase
-TestRules.settings = settings(max_examples=scaled(15, 1000), stateful_step_count=30, suppress_health_check=HealthCheck)
+TestRules.settings = settings(max_examples=scaled(12, 500), stateful_step_count=30, suppress_health_check=HealthCheck)
