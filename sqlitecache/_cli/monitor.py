@@ -5,9 +5,9 @@ import contextlib
 import click
 
 from .._reports.alerts import Alert, find_alerts
+from .._reports.outputs import private_output
 from .._store import Store, StoreError
 from .common import DURATION, db_option, examples, json_option, now, open_store
-from .outputs import private_output
 from .terminal import print_json, say
 
 LOCK_PATIENCE = 5.0  # seconds: longer than a bot waits
@@ -55,7 +55,7 @@ def metrics(db: str | None, as_json: bool) -> None:
 
     Counters run from the day the file was made. Ratios and latencies cover the last day.
     """
-    from prometheus_client import generate_latest  # slow to import, like the page's templates below
+    from prometheus_client import generate_latest  # slow to import
 
     from .._reports.metrics import Snapshot, metric_families
 
@@ -78,7 +78,7 @@ def report(since: float, output: str, db: str | None, as_json: bool) -> None:
 
     It works offline. It holds customers' questions, though no personal answer, so only its owner may read it.
     """
-    from .._reports.page import render
+    from .._reports.page import render  # slow to import
 
     store = open_store(db)
     with private_output(output, store.path) as draft, store.read() as connection:

@@ -3,9 +3,7 @@
 import csv
 import io
 import json
-import os
 import re
-import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -15,8 +13,9 @@ from ..._rules.keys import Route
 from ..._rules.policy import TaskRule
 from ..._rules.requests import Options, Requests
 from ..._rules.values import from_json, storable
-from ..._store import Store, entries, files, listing
+from ..._store import Store, entries, listing
 from ..._store.entries import Entry, Selection
+from ..outputs import private_output
 from ..text import UNSAFE, iso
 from .columns import tidy
 from .reader import JSON_SUFFIXES, NO_PARAMS
@@ -39,7 +38,6 @@ def export(
 ) -> dict[str, int]:
     """Write the selected entries, those with a scope only if `scoped`. The file appears whole or not at all."""
     write = _writer_for(target)
-    _check_target(target, store, overwrite)
     counts = Counter(exported=0, scoped=0, scoped_left_out=0)
 
     def chosen(found: Iterable[Entry]) -> Iterator[Fields]:
@@ -53,28 +51,9 @@ def export(
             counts.update(exported=1, scoped=int(entry.scope is not None))
             yield _fields(entry, requests)
 
-    # A temporary file is readable by its owner only, and stays so when it is moved into place.
-    handle, partial = tempfile.mkstemp(dir=target.parent, prefix=".sqlitecache-")
-    try:
-        with os.fdopen(handle, "wb") as file, store.read() as db:
-            write(file, chosen(listing.live_entries(db, selection, now)))
-        Path(partial).replace(target)
-    finally:
-        Path(partial).unlink(missing_ok=True)
+    with private_output(target, store.path, overwrite=overwrite) as draft, draft.open("wb") as file, store.read() as db:
+        write(file, chosen(listing.live_entries(db, selection, now)))
     return dict(counts)
-
-
-def _check_target(target: Path, store: Store, overwrite: bool) -> None:
-    if not target.parent.is_dir():
-        raise ValueError(f"there is no folder {target.parent}")
-    if not target.exists():
-        return
-    if any(own.exists() and target.samefile(own) for own in (store.path, *files.companions(store.path))):
-        raise ValueError(f"{target} is the cache itself: export to another file")
-    if not target.is_file():
-        raise ValueError(f"{target} is not an ordinary file")
-    if not overwrite:
-        raise ValueError(f"{target} exists: pass --force to replace it")
 
 
 def _fields(entry: Entry, requests: Requests) -> Fields:

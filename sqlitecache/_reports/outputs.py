@@ -6,15 +6,18 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-_COMPANIONS = ("", "-wal", "-shm", "-journal")
+from .._store.files import companions
+
 _SQLITE_HEADER = b"SQLite format 3\0"
 
 
 @contextlib.contextmanager
-def private_output(output: str | Path, cache: Path) -> Iterator[Path]:
+def private_output(output: str | Path, cache: Path, *, overwrite: bool = True) -> Iterator[Path]:
     """Yield a draft to write to, which becomes `output` unless the block raises."""
     target = Path(output).expanduser().resolve()
     _check(target, cache.resolve())
+    if target.exists() and not overwrite:
+        raise ValueError(f"{target} exists: pass --force to replace it")
     descriptor, name = tempfile.mkstemp(dir=target.parent, prefix=".sqlitecache-", suffix=target.suffix)
     os.close(descriptor)
     try:
@@ -25,14 +28,14 @@ def private_output(output: str | Path, cache: Path) -> Iterator[Path]:
 
 
 def _check(target: Path, cache: Path) -> None:
-    for part in (Path(f"{cache}{suffix}") for suffix in _COMPANIONS):
+    for part in (cache, *companions(cache)):
         if target == part or (target.exists() and part.exists() and target.samefile(part)):
             raise ValueError(f"{target} is the cache itself: name another file")
     if not target.parent.is_dir():
         raise ValueError(f"there is no folder {target.parent}")
     if target.exists():
         if not target.is_file():
-            raise ValueError(f"{target} is a folder or a device: name a file")
+            raise ValueError(f"{target} is not an ordinary file")
         with target.open("rb") as existing:
             if existing.read(len(_SQLITE_HEADER)) == _SQLITE_HEADER:
                 raise ValueError(f"{target} is a database, and will not be overwritten: name another file")
