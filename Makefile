@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Named first so that pip takes a small CPU build where one is on offer.
 TORCH ?= torch==2.13.0
 
-.PHONY: demo test soak lint
+.PHONY: demo test soak lint docs
 
 demo: .venv/installed
 	$(BIN)/python examples/demo.py
@@ -21,6 +21,9 @@ lint: .venv/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+docs: .venv/installed
+	$(BIN)/python -m tests.cli.reference
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

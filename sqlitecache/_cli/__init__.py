@@ -45,13 +45,18 @@ class _Commands(click.Group):
         return next((_load(section[cmd_name]) for section in SECTIONS.values() if cmd_name in section), None)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        width = max(map(len, self.list_commands(ctx)), default=0)
+        width = max(map(len, self.list_commands(ctx)))
         for heading, section in SECTIONS.items():
             with formatter.section(heading):
                 formatter.write_dl(
                     [(name.ljust(width), _load(place).get_short_help_str(66)) for name, place in section.items()]
-                    or [("", "")]
                 )
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        try:
+            return super().parse_args(ctx, args)
+        except click.NoSuchOption as error:
+            raise _one_line(f"{error.format_message()} Options follow the command: stats --db PATH", 2) from error
 
     def invoke(self, ctx: click.Context) -> Any:
         """Turn whatever an operator can put right into one line."""

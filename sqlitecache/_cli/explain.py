@@ -9,7 +9,7 @@ from .common import db_option, examples, json_option, now, open_store
 from .terminal import print_fields, print_json, print_table, progress, say
 from .trace import answer_of
 
-_MARKS = {True: "yes", False: "no ", None: "-  "}
+_MARKS = {True: "pass", False: "miss", None: "-   "}
 _OUTCOMES = {
     "exact": "An exact hit",
     "negative": "A negative hit, which serves the task's fallback",
@@ -70,7 +70,8 @@ def _print(explained: dict[str, Any]) -> None:
             prose=2,
         )
     say()
-    say(f"{_OUTCOMES[explained['source']]}: {explained['reason'].rstrip('.')}.", bold=True)
+    reason = explained["reason"].rstrip(".")
+    say(f"{_OUTCOMES[explained['source']]}: {reason[:1].lower()}{reason[1:]}.", bold=True)
     if entry := explained["entry"]:
         print_fields([("id", explained["id"]), ("stored for", entry["question"]), ("answer", answer_of(entry))])
     for caveat in explained["caveats"]:

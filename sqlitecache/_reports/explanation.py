@@ -8,12 +8,11 @@ from .._cache.tiers import Tiers, closed_gate
 from .._rules.events import Event
 from .._rules.keys import ResultId
 from .._rules.requests import Request, Requests
-from .._rules.values import from_json
 from .._semantic.search import NEVER_SERVED, Search
 from .._semantic.verdict import Verdict
 from .._store import Store, entries, evidence
 from .routes import BotRoute
-from .text import iso
+from .text import iso, stored_answer
 from .tracing import describe
 
 _NEIGHBOURS_SHOWN = 5
@@ -105,7 +104,7 @@ def _nearest(store: Store, search: Search, now: float) -> list[dict[str, Any]]:
             "cosine": round(float(cosine), 3),
             "live": other.live_until > now,
             "question": other.question,
-            "answer": None if other.answer == NEVER_SERVED else from_json(values[other.slot]),
+            "answer": None if other.answer == NEVER_SERVED else stored_answer(values[other.slot]),
         }
         for cosine, other in closest
         if other.slot in values

@@ -51,7 +51,7 @@ def _template() -> jinja2.Template:
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters |= {"words": _words, "number": "{:,}".format, "share": "{:.2f}%".format}
+    environment.filters |= {"words": _words, "number": "{:,}".format, "share": "{:.4f}%".format}
     source = resources.files(__package__).joinpath("page.html").read_text(encoding="utf-8")
     return environment.from_string(source, {"text": text})
 

@@ -36,8 +36,11 @@ def answer_text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-def stored_answer_text(value_json: str) -> str:
-    return answer_text(from_json(value_json))
+def stored_answer(value_json: str) -> Any:
+    try:
+        return from_json(value_json)
+    except ValueError:  # one damaged row must not hide the others
+        return "(damaged: run `sqlitecache check`)"
 
 
 def counted(n: int, one: str, many: str = "") -> str:

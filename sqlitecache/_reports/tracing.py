@@ -4,11 +4,10 @@ from typing import Any
 
 from .._cache.operations import Source, source_of
 from .._rules.keys import ResultId
-from .._rules.values import from_json
 from .._store import Connection, entries, tallies
 from .._store.entries import Entry
 from .._store.tallies import Served
-from .text import iso
+from .text import iso, stored_answer
 
 _HITS_SHOWN = 10
 
@@ -18,7 +17,7 @@ def describe(source: Source, now: float) -> dict[str, Any]:
     described = {
         "id": source.id if isinstance(source, Entry) else source.entry_id,
         "question": source.question,
-        "answer": from_json(source.value),
+        "answer": stored_answer(source.value),
         "task": source.task,
         "model": source.model,
         "scope": source.scope,

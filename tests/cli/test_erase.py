@@ -155,3 +155,12 @@ def test_an_unclear_request_erases_nothing(bot, options):
 def test_a_scope_may_be_a_number(bot):
     ask(bot, STORED, scope=4711)
     assert bot.erase(scope=4711) == 1
+
+
+def test_an_erased_cache_can_be_filled_again_at_once(run, bot, tmp_path):
+    ask(bot, STORED, answer_type="open")
+    run("erase", "--all")
+    sheet = tmp_path / "faq.csv"
+    sheet.write_text("question,answer\nopening hours,nine to five\n")
+    run("import", sheet, "--task", "classify")
+    assert ask(bot, "opening hours", answer_type="open").value == "nine to five"

@@ -55,6 +55,7 @@ def test_a_file_from_a_newer_release_says_so(run, cache, path):
         ("list --limit 0", "--limit"),
         ("prune --max-size 500", "not a size"),
         ("stats --colour", "--colour"),
+        ("--db bot.db stats", "Options follow the command"),
         ("statistics", "No such command"),
     ],
 )
@@ -103,3 +104,13 @@ def test_tables_line_up_with_wide_characters_and_keep_ids_whole(run, cache, monk
     rows = run("list").splitlines()[1:]
     assert len({cell_len(row.removesuffix("ANSWER")) for row in rows}) == 1
     assert {row.split()[0] for row in rows} == set(ids)
+
+
+def test_a_damaged_answer_does_not_hide_the_other_entries(run, cache, path):
+    for text in ("sound", "broken") * 2:
+        ask(cache, text)
+    cache.close()
+    with contextlib.closing(apsw.Connection(str(path))) as db:
+        db.execute("UPDATE entries SET value = '{' WHERE question = 'broken'")
+    assert all(text in run("list") for text in ("sound", "damaged"))
+    run("report")
