@@ -1,6 +1,8 @@
 """One request, from the model call on: store the answer if it may be, and release the waiters."""
 
 import enum
+import math
+import time
 from contextvars import ContextVar
 from functools import partial
 from types import TracebackType
@@ -58,6 +60,11 @@ class Miss:
 
     def __del__(self) -> None:
         self._settle(None)
+
+    def note_idle(self, idle: bool) -> None:
+        """Say whether the reply is waiting for its reader, who may have left without closing the stream."""
+        if self._flight:
+            self._flight.idle_since = time.monotonic() if idle else math.inf
 
     def fail(self, error: BaseException | None = None, *, share: bool = True) -> None:
         """Give the waiters the model's error. After a cancellation, or with none to share, one of them takes over."""

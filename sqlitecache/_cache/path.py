@@ -27,6 +27,7 @@ from .tiers import Lookup, Tiers
 _EXACT = "The same question was answered before."
 _NEGATIVE = "The model could not answer the same question a short while ago."
 _SHARED = "The same question was being answered for another caller."
+_MAX_IDLE = 2.0  # seconds
 
 
 class RequestPath(ForkAware):
@@ -92,7 +93,7 @@ class RequestPath(ForkAware):
                 return (yield from self._look_up(request, flight, started))
             if caller.would_stall(flight.leader) or not flight.may_be_awaited_by(flights_held.get()):
                 break
-            yield Wait(flight.future, min(left, self._max_wait))
+            yield from _wait_for(flight, min(left, self._max_wait))
             self.flights.land(flight, None)  # takes over from a leader that hangs
             outcome = flight.future.result()
             if isinstance(outcome, Exception):
@@ -152,3 +153,10 @@ def why_unkeyed(request: Request) -> Lookup:
     if options.too_large or len(request.typed) > MAX_TEXT_CHARS:
         return Lookup(Event.TOO_LARGE, options.too_large or f"the text is longer than {MAX_TEXT_CHARS:,} characters")
     return Lookup(Event.GATE, "its ttl is 0" if options.ttl == 0 else "a personal answer is cached only inside a scope")
+
+
+def _wait_for(flight: Flight[Outcome], seconds: float) -> Steps[None]:
+    """Wait until the flight lands, the time is up, or nobody has read its stream for a while."""
+    until = time.monotonic() + seconds
+    while not flight.future.done() and (left := min(until, flight.idle_since + _MAX_IDLE) - time.monotonic()) > 0:
+        yield Wait(flight.future, min(left, _MAX_IDLE))

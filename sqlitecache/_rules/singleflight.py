@@ -1,5 +1,6 @@
 """One piece of work per key at a time, for threads and asyncio tasks alike."""
 
+import math
 import threading
 from collections.abc import Hashable, Sequence
 from concurrent.futures import Future
@@ -23,6 +24,7 @@ class Flight(Generic[Outcome]):
     def __init__(self, key: Hashable, leader: Caller) -> None:
         self.key = key
         self.leader = leader
+        self.idle_since = math.inf  # a monotonic time, while the work waits for its own caller
         self.future: Future[Outcome | None] = Future()
         # A running future cannot be cancelled, so one waiter that gives up does not stop the rest.
         self.future.set_running_or_notify_cancel()

@@ -1,7 +1,7 @@
 """Identical requests at the same time."""
 
 import asyncio
-import gc
+import itertools
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -37,6 +37,7 @@ def waiters(cache, pool, monkeypatch):
         return futures
 
     monkeypatch.setattr(cache._path.flights, "join", noting)
+    monkeypatch.setattr("sqlitecache._cache.path._MAX_IDLE", 60)  # these tests leave streams unread on purpose
     return start
 
 
@@ -68,14 +69,35 @@ def test_one_waiter_takes_over_when_the_reader_walks_away(any_bot, provider, wai
     assert provider.calls == 2
 
 
-def test_a_waiter_takes_over_from_a_stream_that_is_just_dropped(make_bot, waiters):
-    bot = make_bot("chat")
+@pytest.mark.parametrize("events_read", [0, 1])
+def test_a_waiter_takes_over_from_a_stream_that_is_left_open(any_bot, waiters, monkeypatch, events_read):
+    monkeypatch.setattr("sqlitecache._cache.path._MAX_IDLE", 0.01)
+    leader = any_bot.create(stream=True)
+    list(itertools.islice(any_bot.events(leader), events_read))
+    (other,) = waiters(any_bot.ask, 1)
+    assert other.result(PATIENCE).result.source == "model"
+    any_bot.wait(leader.close())
+
+
+def test_a_slow_provider_is_not_taken_for_a_reader_who_left(make_bot, provider, pool, waiters, monkeypatch):
+    bot, go_on = make_bot("chat"), threading.Event()
+
+    def pause(events):
+        yield events[0]
+        go_on.wait(PATIENCE)
+        yield from events[1:]
+
+    provider.edit_stream = pause
     leader = bot.create(stream=True)
     next(leader)
+    rest = pool.submit(list, leader)
+    monkeypatch.setattr("sqlitecache._cache.path._MAX_IDLE", 0.5)
     (other,) = waiters(bot.ask, 1)
-    del leader
-    gc.collect()  # older SDKs keep a stream in a reference cycle
-    assert other.result(PATIENCE).result.source == "model"
+    with pytest.raises(TimeoutError):
+        other.result(0.7)
+    go_on.set()
+    assert rest.result(PATIENCE)
+    assert other.result(PATIENCE).result.source == "shared"
 
 
 def test_a_waiter_takes_over_from_a_cancelled_leader(make_bot, loop, hold, waiters):

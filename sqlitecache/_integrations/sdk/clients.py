@@ -66,12 +66,14 @@ class _Stream(httpx2.SyncByteStream, httpx2.AsyncByteStream):
     def __init__(self, exchange: Exchange, miss: Miss, upstream: httpx2.Response) -> None:
         self._exchange, self._miss, self._upstream = exchange, miss, upstream
         self._relay = exchange.relay()
+        miss.note_idle(True)
 
     def __iter__(self) -> Iterator[bytes]:
         chunks = self._upstream.iter_bytes()
         with self._reading():
             for chunk in chunks:
-                yield self._relay.feed(chunk)
+                with self._idling():
+                    yield self._relay.feed(chunk)
                 if self._relay.ended:
                     break
         yield self._conclude()
@@ -81,7 +83,8 @@ class _Stream(httpx2.SyncByteStream, httpx2.AsyncByteStream):
         chunks = self._upstream.aiter_bytes()
         with self._reading():
             async for chunk in chunks:
-                yield self._relay.feed(chunk)
+                with self._idling():
+                    yield self._relay.feed(chunk)
                 if self._relay.ended:
                     break
         yield await self._exchange.driver.offload(self._conclude)
@@ -100,7 +103,14 @@ class _Stream(httpx2.SyncByteStream, httpx2.AsyncByteStream):
         return self._exchange.conclude_stream(self._miss, self._relay)
 
     @contextlib.contextmanager
+    def _idling(self) -> Iterator[None]:
+        self._miss.note_idle(True)
+        yield
+        self._miss.note_idle(False)
+
+    @contextlib.contextmanager
     def _reading(self) -> Iterator[None]:
+        self._miss.note_idle(False)
         try:
             yield
         except BaseException as error:
