@@ -1,6 +1,8 @@
 """The command line: thin translations to the cache's operations and reports."""
 
 import importlib
+import io
+import sys
 from typing import Any
 
 import click
@@ -90,3 +92,5 @@ def _one_line(message: str, exit_code: int) -> click.ClickException:
 @click.version_option(package_name="sqlitecache")
 def main() -> None:
     """Inspect and correct a support bot's answer cache."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows, or an old locale, cannot hold every script
+        sys.stdout.reconfigure(errors="backslashreplace")

@@ -23,7 +23,7 @@ def say(text: str = "", *, err: bool = False, bold: bool = False) -> None:
 
 
 def print_json(value: object) -> None:
-    encoded = json.dumps(value, ensure_ascii=False, indent=2)
+    encoded = json.dumps(value, ensure_ascii=not (sys.stdout.encoding or "").lower().startswith("utf"), indent=2)
     click.echo(_UNSAFE_IN_JSON.sub(lambda found: f"\\u{ord(found[0]):04x}", encoded))
 
 

@@ -1,11 +1,15 @@
 import contextlib
+import json
 import os
 import subprocess
 import sys
 
 import apsw
 import pytest
+from click.testing import CliRunner
 from rich.cells import cell_len
+
+from sqlitecache._cli import main
 
 from .bots import HOSTILE, ask, semantic_hit
 
@@ -114,3 +118,10 @@ def test_a_damaged_answer_does_not_hide_the_other_entries(run, cache, path):
         db.execute("UPDATE entries SET value = '{' WHERE question = 'broken'")
     assert all(text in run("list") for text in ("sound", "damaged"))
     run("report")
+
+
+def test_output_survives_an_encoding_that_lacks_the_customers_script(cache, path):
+    shown = ["show", ask(cache, "退款 😀").id, "--db", str(path)]
+    runner = CliRunner(charset="cp1252")
+    assert "\\u9000" in runner.invoke(main, shown).output
+    assert json.loads(runner.invoke(main, [*shown, "--json"]).output)["entry"]["question"] == "退款 😀"
