@@ -146,6 +146,14 @@ def test_flawed_replies_and_tool_calls_are_not_stored(llm, provider, say):
     assert provider.calls == 2
 
 
+@pytest.mark.parametrize("ending", [{"stop_reason": "max_tokens"}, {"normalized_finish_reason": "length"}])
+def test_other_providers_cut_off_replies_are_not_stored(llm_cache, ending):
+    llm = GenericFakeChatModel(
+        messages=iter([AIMessage("Refunds ta", response_metadata=ending), ANSWER]), cache=llm_cache
+    )
+    assert [llm.invoke(QUESTION).text for _ in range(2)] == ["Refunds ta", ANSWER]
+
+
 def test_replies_built_on_tool_results_and_bypassed_calls_are_not_stored(llm, llm_cache, cache):
     call = AIMessage("", tool_calls=[{"id": "call_1", "name": "order_status", "args": {}}])
     llm.invoke([HumanMessage("Where is my order?"), call, ToolMessage("shipped", tool_call_id="call_1")])

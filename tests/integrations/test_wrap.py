@@ -3,14 +3,17 @@
 import copy
 import subprocess
 import sys
+import time
 
 import httpx
 import httpx2
 import openai
 import pydantic
 import pytest
+from click.testing import CliRunner
 
 from sqlitecache import Policy, cache_options, result_of, wrap
+from sqlitecache._cli import main
 
 from .bots import API_KEY, PARAPHRASE, QUESTION
 from .wire import Say
@@ -86,6 +89,17 @@ def test_an_entry_without_a_readable_envelope_is_served_from_its_value(bot, cach
         db.execute("UPDATE entries SET envelope = ?", (envelope,))
     assert [bot.ask().text, bot.ask(stream=True).text, bot.ask_through_helper().text] == [ANSWER] * 3
     assert provider.calls == 1
+
+
+def test_an_imported_answer_is_served_to_a_wrapped_client(bot, open_cache, path, tmp_path, stream):
+    cache = open_cache(clock=time.time)
+    bot.wrap(cache).ask(system="Be brief.")
+    sheet = tmp_path / "faq.csv"
+    sheet.write_text("question,answer\nWhen do you open?,At nine.\n")
+    ran = CliRunner().invoke(main, ["import", str(sheet), "--task", "faq", "--exact-only", "--db", str(path)])
+    assert ran.exit_code == 0, ran.output
+    heard = bot.ask("when do you open", system="Be brief.", stream=stream)
+    assert (heard.text, heard.result.source) == ("At nine.", "exact")
 
 
 def test_several_choices_are_kept(make_bot, provider, stream):

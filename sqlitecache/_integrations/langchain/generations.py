@@ -13,9 +13,10 @@ from ..conversation import Json, without
 from ..dialects.base import MALFORMED, USED_A_TOOL, ended_with, new_id
 from .prompts import Call
 
-_ENDING_FIELDS = ("finish_reason", "stop_reason", "done_reason", "finishReason", "stopReason", "status")
+_STANDARD_ENDING_FIELDS = ("finish_reason", "normalized_finish_reason", "finish_state")
+_ENDING_FIELDS = (*_STANDARD_ENDING_FIELDS, "stop_reason", "done_reason", "finishReason", "stopReason", "status")
 _GOOD_ENDINGS = ("stop", "end_turn", "stop_sequence", "completed", "complete", "eos", "eos_token")
-_TOOL_ENDINGS = ("tool_calls", "tool_use")
+_TOOL_ENDINGS = ("tool_call", "tool_calls", "tool_use")
 _PLAIN_BLOCKS = ("text", "thinking", "redacted_thinking", "reasoning", "reasoning_content")
 _CALL_BLOCKS = ("tool_use", "tool_call", "function_call")
 # These name the provider's side of a conversation, or repeat the request.
