@@ -1,6 +1,5 @@
 """The public face of the cache."""
 
-import contextlib
 import functools
 import inspect
 import os
@@ -18,7 +17,7 @@ from .._rules.keys import ResultId
 from .._rules.policy import AnswerType, Duration, Policy, check_policies, seconds
 from .._rules.requests import Request, Requests
 from .._rules.values import Result
-from .._store import FAULTS, Store, StoreError
+from .._store import Store, StoreError
 from . import erasing, operations
 from .functions import CachedFunction
 from .housekeeper import Housekeeper
@@ -236,13 +235,19 @@ class Cache:
 
     def stats(self) -> dict[str, Any]:
         """Return what `sqlitecache stats --json` shows: figures under "tasks" for each task, and under "total"."""
-        statistics = Statistics()
+        statistics, unwritten = Statistics(), Statistics()
         with self._meter.lock:
             self._meter.add_up()
-            statistics.add_unwritten(self._meter)
-            with contextlib.suppress(*FAULTS), self._store.read() as db:
-                statistics.add_file(db, self._clock())
-        return statistics.figures()
+            try:
+                statistics.add_unwritten(self._meter)
+                with self._store.read() as db:
+                    statistics.add_file(db, self._clock())
+                return statistics.figures()
+            except Exception as error:  # noqa: BLE001 - the figures matter most when the file is failing
+                if not self._store.closed:
+                    self._meter.log_once(Event.FILE_FAULT, error)
+                unwritten.add_unwritten(self._meter)
+                return unwritten.figures()
 
     def warm(self) -> bool:
         """Load the embedder now, rather than in the first request that needs it. False, and logged, if it fails."""

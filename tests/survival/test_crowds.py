@@ -156,6 +156,34 @@ def test_a_cache_opened_before_a_fork(path):
     assert_adds_up(path, ["before", "meanwhile", "after", *range(4)], count)
 
 
+def outlive_the_parents_cache(path):
+    def worker():
+        work(cache, "early", 5)
+        child_end.send("working")
+        child_end.recv()
+        work(cache, "late", 5)
+        # Nothing is closed first: the answers must already be where another process finds them.
+        child_end.send("done")
+        child_end.recv()
+
+    cache, (parent_end, child_end) = open_cache(path), children.Pipe()
+    work(cache, "before", 5)
+    child = fork(worker)
+    child_end.close()
+    parent_end.recv()
+    cache.close()
+    parent_end.send("closed")
+    parent_end.recv()
+    with open_cache(path) as reopened:
+        found = [is_cached(reopened, f"{name} 4") for name in ("before", "early", "late")]
+    parent_end.send("seen")
+    assert (os.waitpid(child, 0)[1], found) == (0, [True] * 3)
+
+
+def test_a_child_loses_nothing_when_its_parent_closes_the_cache(path):
+    in_child(outlive_the_parents_cache, path)
+
+
 def fork_during_a_call(path):
     async def model(_):
         return "child"

@@ -190,6 +190,7 @@ def test_random_damage_never_raises_or_changes_an_answer(open_cache, path):
                 assert ask(cache, text, text * 30, task="classify").value == text * 30
             assert ask(cache, "something new", "new", task="classify").value == "new"
             cache.report_wrong(ask(cache, texts[0], task="classify").id)
+            assert "total" in cache.stats()
 
 
 def test_a_damaged_answer_is_replaced(cache, path):

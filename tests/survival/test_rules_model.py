@@ -100,6 +100,13 @@ class Rules(RuleBasedStateMachine):
     def wait(self, seconds):
         self.clock.now += seconds
 
+    @precondition(lambda self: self.live())
+    @rule(early=st.sampled_from([0, 0.5]))
+    def ask_at_the_next_deadline(self, early):
+        key, kept = min(self.live().items(), key=lambda item: item[1].until)
+        self.clock.now = max(self.clock.now, kept.until - early)
+        self.get(*key, kept.category, None, "plain")
+
     @rule(category=categories, after=st.sampled_from([0, 60, DAY]))
     def expire_a_category(self, category, after):
         chosen = [kept for kept in self.live().values() if kept.category == category]
@@ -162,4 +169,4 @@ class Rules(RuleBasedStateMachine):
 
 
 TestRules = Rules.TestCase
-TestRules.settings = settings(max_examples=scaled(12, 500), stateful_step_count=30, suppress_health_check=HealthCheck)
+TestRules.settings = settings(max_examples=scaled(20, 500), stateful_step_count=30, suppress_health_check=HealthCheck)
