@@ -1,36 +1,47 @@
 """The near-miss guard: a question that looks like known ones must not differ from them where it counts."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 
 import regex
 
-from .language import same_language
 from .lexicon import Lexicon
-from .wording import Change, Wording, Words, small_edit, swaps_roles, terms
+from .wording import Change, Wording, Words, is_unspaced, length, small_edit, swaps_roles
 
-_COMPARED_IN_PAIRS = 12
+_COMPARED = 10  # of the closest wordings, word by word
 _ENOUGH_TO_SHOW_A_KEY_TERM = 3
+_ENOUGH_TO_SHOW_VARIETY = 8
+_MAX_SLIP = 2  # words
 _IS_CASELESS = regex.compile(r"\p{Lo}").match
+
+
+class _Usage:
+    """How the wordings of one answer use words, set against a new question."""
+
+    def __init__(self, asked: Wording, known: Sequence[Wording]) -> None:
+        uses, used = Counter(itertools.chain.from_iterable(other.terms for other in known)), asked.terms
+        self.unseen = {term for term in used if term not in uses}
+        self.usual = {term for term, n in uses.items() if 3 * n >= len(known) and term not in used}
+        self.missing = {term for term in self.usual if uses[term] == len(known)}
+        self.is_varied = len(known) >= _ENOUGH_TO_SHOW_VARIETY
 
 
 def near_miss(asked: Wording, known: Sequence[Wording], lexicon: Lexicon) -> str | None:
     """Say how `asked` differs from the questions known to have an answer, the closest first, or return None."""
     if any(other.words == asked.words for other in known):
         return None
-    known = [other for other in known if same_language(asked.text, other.text)]
-    if not known:
-        return "its language"
+    # Wordings in another language say nothing about which words matter in this one.
+    known = [other for other in known if not other.terms.isdisjoint(asked.terms)] or known
     if _differs_in_names(asked, known):
         return "a name"
-    edits = [edit for other in known if (edit := small_edit(other.words, asked.words))]
-    if edits:
-        shown_harmless = set(_differences_among(known[:_COMPARED_IN_PAIRS]))
-        if not any(all(_is_harmless(change, shown_harmless, lexicon) for change in edit) for edit in edits):
-            return "a few words, or their order"
-    elif _replaces_key_term(asked, known):
+    usage = _Usage(asked, known)
+    edits = [edit for other in known[:_COMPARED] if (edit := small_edit(other.words, asked.words))]
+    if any(_is_telling(edit, usage, lexicon) for edit in edits):
+        return "a few words, or their order"
+    if len(known) >= _ENOUGH_TO_SHOW_A_KEY_TERM and _replaces_key_term(usage, lexicon):
         return "a word that all of them have"
-    if any(swaps_roles(other.words, asked.words) for other in known[:_COMPARED_IN_PAIRS]):
+    if any(swaps_roles(other.words, asked.words) for other in known[:_COMPARED]):
         return "the order of roles"
     figures = lexicon.figures(asked)
     alike = (other for other in known if other.figures == asked.figures and lexicon.figures(other) == figures)
@@ -51,32 +62,49 @@ def echoes(asked: Wording, source: Wording, answer: Wording, others: Iterable[Wo
     repeated = (_lowered(source) & _lowered(answer)) - _lowered(asked)
     private = {figure.lower() for figure in source.figures} | source.names
     if prose and repeated:
-        private |= answer.names | set(filter(_IS_CASELESS, repeated)).difference(*map(terms, others))
+        private |= answer.names | set(filter(_IS_CASELESS, repeated)).difference(*(other.terms for other in others))
     return not repeated.isdisjoint(private)
 
 
 def _lowered(wording: Wording) -> set[str]:
-    return {term.lower().partition("'")[0] for term in terms(wording)}
+    return {term.lower().partition("'")[0] for term in wording.terms}
 
 
 def _differs_in_names(asked: Wording, known: Sequence[Wording]) -> bool:
-    vocabularies = [_lowered(other) for other in known]
-    in_all = set.intersection(*vocabularies).intersection(name for other in known for name in other.names)
-    return bool(asked.names.difference(*vocabularies) or in_all - _lowered(asked))
+    lacking = {name for other in known for name in other.names} - _lowered(asked)
+    return any(all(name in _lowered(other) for other in known) for name in lacking) or any(
+        not any(name in _lowered(other) for other in known) for name in asked.names
+    )
 
 
-def _replaces_key_term(asked: Wording, known: Sequence[Wording]) -> bool:
-    if len(known) < _ENOUGH_TO_SHOW_A_KEY_TERM:
+def _replaces_key_term(usage: _Usage, lexicon: Lexicon) -> bool:
+    return bool(usage.missing) and not (lexicon.are_fillers(usage.missing) or lexicon.are_fillers(usage.unseen))
+
+
+def _is_telling(edit: list[Change], usage: _Usage, lexicon: Lexicon) -> bool:
+    """Whether a small edit brings in a word that this answer's questions never had, or drops one they all have."""
+    removed, added = ([word for change in edit for word in change[side]] for side in (0, 1))
+    if sorted(removed) == sorted(added):  # nothing but a new order
+        return not lexicon.is_filler(Change(tuple(removed), ()))
+    return any(
+        not lexicon.is_filler(Change(_if_among(change.removed, usage.missing), _if_among(change.added, usage.unseen)))
+        for change in edit
+        if not usage.is_varied or _stands_out(change, edit, usage)
+    )
+
+
+def _stands_out(change: Change, edit: list[Change], usage: _Usage) -> bool:
+    """Once an answer has many wordings, most new ones bring some new word, and a loose likeness is no sign."""
+    if len(edit) == 1 and (not all(change) or min(map(length, change)) <= _MAX_SLIP):
+        return True
+    if max(map(length, change)) > _MAX_SLIP:
         return False
-    vocabularies, used = [terms(other) for other in known], terms(asked)
-    return bool(set.intersection(*vocabularies) - used and used.difference(*vocabularies))
+    others = [other for other in edit if other is not change]
+    replaces_usual_word = all(change) and bool(_if_among(change.removed, usage.usual))
+    return replaces_usual_word or sum(max(map(length, other)) for other in others) <= 1
 
 
-def _differences_among(known: Sequence[Wording]) -> Iterator[frozenset[Words]]:
-    """Yield each change that the model has been seen to ignore for this answer."""
-    for first, second in itertools.combinations(known, 2):
-        yield from map(frozenset, small_edit(first.words, second.words) or ())
-
-
-def _is_harmless(change: Change, shown_harmless: set[frozenset[Words]], lexicon: Lexicon) -> bool:
-    return frozenset(change) in shown_harmless or lexicon.is_filler(change)
+def _if_among(words: Words, chosen: set[str]) -> Words:
+    """Return `words` if one of them is chosen, or is part of a chosen pair of characters."""
+    touched = any(word in chosen or (is_unspaced(word) and any(word in term for term in chosen)) for word in words)
+    return words if touched else ()

@@ -6,7 +6,7 @@ from enum import Enum, auto
 import numpy as np
 
 from .embedder import Vectors
-from .wording import Change, Wording, join, terms
+from .wording import Change, Wording, Words, join, length
 
 
 class Kind(Enum):
@@ -16,14 +16,11 @@ class Kind(Enum):
 
 
 _NUMBERS = ["two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve"]
+_NEGATIONS = "not no never without nothing none cannot can't don't doesn't didn't isn't aren't haven't hasn't won't"
+_COURTESIES = ["hello", "hi", "hi there", "please", "thanks", "thank you", "excuse me", "quick question"]
 _ANCHORS: dict[str, Kind | str] = {
-    **dict.fromkeys(
-        ["not", "no", "never", "without", "cannot", "don't", "isn't", "didn't", "won't", "nothing"], Kind.NEGATION
-    ),
-    **dict.fromkeys(
-        ["hello", "hi", "hi there", "please", "thanks", "thank you", "excuse me", "quick question"], Kind.FILLER
-    ),
-    **dict.fromkeys(["do", "can", "could", "the", "a", "an", "my"], Kind.FILLER),
+    **dict.fromkeys(_NEGATIONS.split(), Kind.NEGATION),
+    **dict.fromkeys([*_COURTESIES, "do", "can", "could", "the", "a", "an", "my"], Kind.FILLER),
     # These win the words that would otherwise land on the nearest anchor above.
     **dict.fromkeys(
         [
@@ -52,6 +49,7 @@ _MEANINGS = list(_ANCHORS.values())
 _MIN_COSINE = {Kind.NEGATION: 0.76, Kind.FILLER: 0.88}
 _MIN_COSINE_TO_NUMBER = 0.85
 _MIN_LEAD = 0.03  # over an anchor of another kind: an embedder that cannot tell them apart decides nothing
+_LONGEST_COURTESY = 3  # words
 _REMEMBERED = 50_000
 
 
@@ -62,19 +60,21 @@ class Lexicon:
         self._known = dict(_ANCHORS)
 
     def negates(self, wording: Wording) -> bool:
-        return Kind.NEGATION in self._meanings(terms(wording))
+        return Kind.NEGATION in self._meanings(wording.terms)
 
     def figures(self, wording: Wording) -> set[str]:
         """Return a text's figures, with small numbers that are spelled out as digits."""
-        spelled = self._meanings(word for word in terms(wording) if word not in wording.figures)
+        spelled = self._meanings(word for word in wording.terms if word not in wording.figures)
         return {*wording.figures, *(meaning for meaning in spelled if isinstance(meaning, str))}
 
     def is_filler(self, change: Change) -> bool:
-        return all(
-            self._meanings([join(side)]) == {Kind.FILLER} or self._meanings(side) == {Kind.FILLER}
-            for side in change
-            if side
-        )
+        return all(self.are_fillers(side) or self._is_courtesy(side) for side in change)
+
+    def are_fillers(self, words: Iterable[str]) -> bool:
+        return all(self._meanings([word]) == {Kind.FILLER} for word in words)
+
+    def _is_courtesy(self, words: Words) -> bool:
+        return length(words) <= _LONGEST_COURTESY and self.are_fillers([join(words)])
 
     def _meanings(self, words: Iterable[str]) -> set[Kind | str]:
         known, words = self._known, set(words)

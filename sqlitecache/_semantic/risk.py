@@ -15,7 +15,9 @@ from .vote import Vote
 Features = NDArray[np.float64]
 
 MIN_LESSONS = 50
-_SPEND = 0.8  # of the budget: the rest covers chance, and what the estimate gets wrong
+_SPEND = 0.95  # of the budget: the rest covers chance, and what the estimate gets wrong
+_FLOOR = 0.15  # of the risk of a typical clear vote
+_CAUTION = 0.1  # standard deviations
 _MAX_RISK_IN_BUDGETS = 5  # no single hit may be much riskier than the budget, however safe the others
 _MIN_AUDIT_RATE, _MAX_AUDIT_RATE = 0.02, 0.25
 _TRAFFIC_MEMORY = 1500  # requests
@@ -25,7 +27,7 @@ _LOGITS = np.arange(-9, 1, 0.1)
 _RISKS = 1 / (1 + np.exp(-_LOGITS))
 _SIZE = len(prior.WEIGHTS)
 _PRIOR_WEIGHTS = np.array(prior.WEIGHTS)
-_PRIOR_SPREAD = np.diag(np.square(prior.DOUBTS))
+_PRIOR_SPREAD = np.array(prior.SPREAD)
 _STATE = np.dtype(
     [
         ("weights", "<f8", _SIZE),
@@ -68,7 +70,7 @@ class Learner:
     @property
     def audit_rate(self) -> float:
         """High while few audits have been seen, and again after the model has changed an answer."""
-        return min(max(6 / (20 + float(self._state["audits"])), _MIN_AUDIT_RATE), _MAX_AUDIT_RATE)
+        return min(max(3 / (12 + float(self._state["audits"])), _MIN_AUDIT_RATE), _MAX_AUDIT_RATE)
 
     def describe(self, vote: Vote, record: AnswerRecord, chance_by_profile: float) -> Features:
         recent = self._state["recent_answers"].tolist()
@@ -80,7 +82,9 @@ class Learner:
     def risk(self, features: Features) -> float:
         """Return the chance that the vote is wrong, leaning high while the weights are in doubt."""
         doubt = features @ self._state["spread"] @ features
-        return _sigmoid(features @ self._state["weights"] + 0.5 * math.sqrt(doubt))
+        # However clear a vote is, a model that is erratic elsewhere can be erratic there too.
+        floor = _FLOOR * _sigmoid(self._state["weights"][0])
+        return floor + (1 - floor) * _sigmoid(features @ self._state["weights"] + _CAUTION * math.sqrt(doubt))
 
     def risk_of_vote_alone(self, features: Features) -> float:
         """Return the chance of an error for an answer with an ordinary track record."""
@@ -90,7 +94,7 @@ class Learner:
         """Return the highest risk to accept, so that the mean over recent traffic fits the budget."""
         if self.lessons < MIN_LESSONS:
             return 0
-        optimism = max(1.0, float((self._state["errors"] + 3) / (self._state["expected"] + 3)))
+        optimism = max(1.0, float((self._state["errors"] + 10) / (self._state["expected"] + 10)))
         target = _SPEND * budget / optimism
         affordable = _RISKS[np.cumsum(self._state["traffic"] * (_RISKS - target)) < 0]
         return min(float(affordable.max(initial=target)), _MAX_RISK_IN_BUDGETS * target)

@@ -1,5 +1,6 @@
 """Whether two answers say the same thing."""
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -10,12 +11,13 @@ from .embedder import MAX_CHARS
 from .language import same_language
 from .lexicon import Lexicon
 from .sketch import grams
-from .wording import Wording, clauses, read, small_edit, terms
+from .wording import Wording, clauses, read, small_edit
 
 _MIN_PROSE = 4  # words: anything shorter is a value, and must match
 _MIN_LIKENESS = 0.6
-_MIN_LIKENESS_WITH_FIGURES = 0.5  # two answers rarely share all their figures by chance
-_MIN_CLAUSE_OVERLAP = 0.5
+_MIN_LIKENESS_WITH_FIGURES = 0.52  # two answers rarely share several figures by chance
+_SAME_SUBJECT, _SAME_STATEMENT = 0.5, 0.7  # overlaps between two clauses
+_STEM = 5  # letters
 
 
 def same_answer(a: Any, b: Any, custom: SameAnswer | None, lexicon: Callable[[], Lexicon] | None) -> bool:
@@ -35,28 +37,34 @@ def same_answer(a: Any, b: Any, custom: SameAnswer | None, lexicon: Callable[[],
     return lexicon is not None and max(len(a), len(b)) <= MAX_CHARS and _same_prose(read(a), read(b), lexicon())
 
 
+@functools.lru_cache(maxsize=2048)
 def _same_prose(a: Wording, b: Wording, lexicon: Lexicon) -> bool:
-    if min(len(a.words), len(b.words)) < _MIN_PROSE or not same_language(a.text, b.text):
-        return False
-    figures = lexicon.figures(a)
-    if figures != lexicon.figures(b) or (a.names - terms(b) and b.names - terms(a)):
-        return False
-    if _edited_inside_a_clause(a, b, lexicon) or _denies(a, b, lexicon) or _denies(b, a, lexicon):
+    if min(len(a.words), len(b.words)) < _MIN_PROSE or _has_name_not_in(a, b) and _has_name_not_in(b, a):
         return False
     first, second = lexicon.vectors.of([a.text, b.text])
     likeness = (float(first @ second) + _overlap(a, b)) / 2
-    return likeness >= (_MIN_LIKENESS_WITH_FIGURES if figures else _MIN_LIKENESS)
+    return (
+        likeness >= (_MIN_LIKENESS_WITH_FIGURES if len(set(a.figures)) > 1 else _MIN_LIKENESS)
+        and lexicon.figures(a) == lexicon.figures(b)
+        and same_language(a.text, b.text)
+        and not (_edited_inside_a_clause(a, b, lexicon) or _denies(a, b, lexicon) or _denies(b, a, lexicon))
+    )
+
+
+def _has_name_not_in(a: Wording, b: Wording) -> bool:
+    words = {word.lower() for word in b.words}
+    return any(not any(word.startswith(name) for word in words) for name in a.names)
 
 
 def _edited_inside_a_clause(a: Wording, b: Wording, lexicon: Lexicon) -> bool:
     """A model that rewords changes many words. One that changes just a few has changed what it says."""
     first, second = [clause.words for clause in clauses(a)], [clause.words for clause in clauses(b)]
-    only_first = [words for words in first if words not in second]
-    only_second = [words for words in second if words not in first]
-    if len(only_first) < len(first):  # much is word for word, so each remaining clause is held to the same standard
+    pairs = [(a.words, b.words)]
+    if sum(len(words) for words in first if words in second) >= _MIN_PROSE:
+        # Much is word for word, so each remaining clause is held to the same standard.
+        only_first = [words for words in first if words not in second]
+        only_second = [words for words in second if words not in first]
         pairs = [(one, other) for one in only_first for other in only_second if set(one) & set(other)]
-    else:
-        pairs = [(a.words, b.words)]
     return any(not lexicon.is_filler(change) for pair in pairs for change in small_edit(*pair) or ())
 
 
@@ -65,13 +73,23 @@ def _denies(a: Wording, b: Wording, lexicon: Lexicon) -> bool:
     others = clauses(b)
     for clause in filter(lexicon.negates, clauses(a)):
         if len(clause.words) == 1:
-            if not lexicon.negates(b) or not any(len(other.words) == 1 and lexicon.negates(other) for other in others):
+            if not lexicon.negates(b):
                 return True
             continue
         overlap, closest = max((_overlap(clause, other), other) for other in others)
-        if overlap >= _MIN_CLAUSE_OVERLAP and not lexicon.negates(closest):
+        # "No fee" may be reworded as "free", but "no refund" not as "refundable".
+        restated = overlap >= _SAME_STATEMENT or any(word[:_STEM] in closest.text for word in _negated(clause, lexicon))
+        if overlap >= _SAME_SUBJECT and restated and not lexicon.negates(closest):
             return True
     return False
+
+
+def _negated(clause: Wording, lexicon: Lexicon) -> list[str]:
+    """Return the two longer words after a negation, or the whole clause where that does not show its scope."""
+    for at, word in enumerate(clause.words):
+        if word.isascii() and lexicon.negates(read(word)):
+            return [after for after in clause.words[at + 1 :] if len(after) > 3][:2] or list(clause.words)
+    return list(clause.words)
 
 
 def _overlap(a: Wording, b: Wording) -> float:

@@ -16,6 +16,7 @@ from .embedder import Vector
 LETTERS = 1024  # n-grams are hashed, with a sign, to this many dimensions
 _MEANING_BITS, _LETTER_BITS = 384, 640
 _PACKED_LETTERS = 2 * LETTERS // 8
+_OPTIONAL_SPACE = regex.compile(r"(?<=\p{Line_Break=Complex_Context}) (?=\p{Line_Break=Complex_Context})")
 _RUNS = regex.compile(
     r"(\p{Han}+)|([\p{Line_Break=Complex_Context}\p{Hiragana}\p{Katakana}]+)|([^\W\p{Han}\p{Line_Break=Complex_Context}]+|\p{S})"
 )
@@ -57,7 +58,7 @@ def grams(text: str) -> set[str]:
     """Return a text's letter n-grams and word pairs. One Han character says as much as several letters."""
     found: set[str] = set()
     words = []
-    for han, unspaced, word in _RUNS.findall(text.lower()):
+    for han, unspaced, word in _RUNS.findall(_OPTIONAL_SPACE.sub("", text.lower())):
         run = han or unspaced or f" {word} "
         for size in (1, 2) if han else (2, 3, 4):
             found.update([run[start : start + size] for start in range(max(1, len(run) - size + 1))])

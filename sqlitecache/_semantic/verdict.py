@@ -74,15 +74,16 @@ def choose_source(search: Search, sources: Iterator[Entry], lexicon: Callable[[]
     guarded = False
     for source in sources:
         factual = source.answer_type == "factual"
+        stored = read(source.question)
+        if factual and not same_language(asked.text, stored.text):
+            verdict = Verdict(Event.NEAR_MISS, "it differs from similar questions in its language", search)
+            continue
         if factual and not guarded:
             if difference := near_miss(asked, [read(other.question) for other in known], lexicon()):
                 return Verdict(Event.NEAR_MISS, f"it differs from similar questions in {difference}", search)
             guarded = True
-        stored = read(source.question)
         others = (read(other.question) for other in known if other.slot != source.slot)
-        if factual and not same_language(asked.text, stored.text):
-            verdict = Verdict(Event.NEAR_MISS, "it differs from similar questions in its language", search)
-        elif echoes(asked, stored, read("\n".join(texts_in(from_json(source.value)))), others, prose=factual):
+        if echoes(asked, stored, read("\n".join(texts_in(from_json(source.value)))), others, prose=factual):
             verdict = Verdict(
                 Event.NEAR_MISS, "a similar question's answer repeats a detail that this one lacks", search
             )

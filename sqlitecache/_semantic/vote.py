@@ -13,6 +13,7 @@ from .sketch import Sketch, unit, unpack
 NEIGHBOURS = 48
 CANDIDATES = 8
 _RIDGE = 0.3
+_SLICE = 64
 
 
 class Clarity(NamedTuple):
@@ -44,7 +45,7 @@ def hold_vote(sketch: Sketch, neighbours: Sequence[Neighbour], rarity: Vector) -
     """Vote by kernel ridge regression, in which ten copies of one question count for little more than one."""
     vectors, counts = unpack([sketch.packed, *(neighbour.sketch for neighbour in neighbours)])
     letters = unit(counts * rarity)
-    cosine, spelling = vectors @ vectors.T, np.maximum(letters @ letters.T, 0)
+    cosine, spelling = _products(vectors), np.maximum(_products(letters), 0)
     meaning = np.exp(3 * (cosine - 1))
     kernel = 0.35 * (meaning + spelling) + 0.3 * meaning * spelling
     closeness = kernel[0, 1:]
@@ -70,3 +71,12 @@ def hold_vote(sketch: Sketch, neighbours: Sequence[Neighbour], rarity: Vector) -
     cosines = cosine[0, 1:].tolist()
     ranked = [(cosines[at], neighbours[at]) for at in np.argsort(-closeness).tolist()]
     return Vote(answers[order].tolist(), ranked, clarity, np.concatenate([vectors[0], letters[0]]))
+
+
+def _products(rows: Vector) -> Vector:
+    """Return `rows @ rows.T`, in slices too small for OpenBLAS to start threads that would fight the embedder's."""
+    if rows.shape[1] % _SLICE:
+        rows = np.pad(rows, ((0, 0), (0, -rows.shape[1] % _SLICE)))
+    slices = rows.reshape(len(rows), -1, _SLICE).swapaxes(0, 1)
+    products: Vector = (slices @ slices.swapaxes(1, 2)).sum(axis=0)
+    return products

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import sys
 import unicodedata
 from typing import NamedTuple
 
@@ -25,18 +26,20 @@ _WORD = regex.compile(
     """,
     regex.VERBOSE | regex.V1,
 )
-_IS_UNSPACED = regex.compile(f"[{_UNSPACED}]").match
+is_unspaced = regex.compile(f"[{_UNSPACED}]").match
 _IS_HAN = regex.compile(r"\p{Han}").match
 _IS_FIGURE = regex.compile(r"[\d\p{No}\p{Sc}%@]").search
 _CAPITALISED = regex.compile(r"\b\p{Lu}[\p{L}\p{M}]+")
 _INSIDE_A_SENTENCE = regex.compile(r"(?<=[\w,;>]\W{0,2})(?<![\p{Sentence_Terminal}:\n]\W{0,2})")
 _CLAUSE_END = regex.compile(r"(?<!\d)\p{Terminal_Punctuation}+|\p{Terminal_Punctuation}+(?!\d)|\n|\s\p{Pd}\s")
 _MAX_EDIT = 3  # words
+_SHORT = 400  # characters
 
 
 class Wording(NamedTuple):
     text: str  # normalised
     words: Words
+    terms: frozenset[str]  # the pieces that carry meaning: words or, without spaces, pairs of characters
     figures: Words  # numbers, codes, addresses and currency signs, in order
     names: frozenset[str]  # words with a capital that no sentence start explains
 
@@ -46,25 +49,32 @@ class Change(NamedTuple):
     added: Words
 
 
-@functools.lru_cache(maxsize=2048)
 def read(typed: str) -> Wording:
+    return _read_short(typed) if len(typed) <= _SHORT else _read(typed)
+
+
+def _read(typed: str) -> Wording:
     text = normalize(typed)
-    words = tuple(_WORD.findall(text))
-    return Wording(text, words, tuple(filter(_is_figure, words)), _names(plain_characters(typed)))
+    words = tuple(map(sys.intern, _WORD.findall(text)))
+    return Wording(text, words, _terms(words), tuple(filter(_is_figure, words)), _names(plain_characters(typed)))
+
+
+_read_short = functools.lru_cache(maxsize=16_384)(_read)
 
 
 def clauses(wording: Wording) -> list[Wording]:
     return [clause for clause in map(read, _CLAUSE_END.split(wording.text)) if clause.words]
 
 
-def terms(wording: Wording) -> set[str]:
-    """Return the pieces that carry meaning: words or, where a script has no spaces, pairs of characters."""
-    pairs = {a + b for a, b in itertools.pairwise(wording.words) if _IS_UNSPACED(a) and _IS_UNSPACED(b)}
-    return pairs.union(word for word in wording.words if _IS_HAN(word) or not _IS_UNSPACED(word))
+def _terms(words: Words) -> frozenset[str]:
+    if all(map(str.isascii, words)):
+        return frozenset(words)
+    pairs = {a + b for a, b in itertools.pairwise(words) if is_unspaced(a) and is_unspaced(b)}
+    return frozenset(pairs).union(word for word in words if _IS_HAN(word) or not is_unspaced(word))
 
 
 def join(words: Words) -> str:
-    return ("" if all(map(_IS_UNSPACED, words)) else " ").join(words)
+    return ("" if all(map(is_unspaced, words)) else " ").join(words)
 
 
 def small_edit(known: Words, new: Words) -> list[Change] | None:
@@ -77,24 +87,24 @@ def small_edit(known: Words, new: Words) -> list[Change] | None:
         if (block.a, block.b) != (known_at, new_at):
             changes.append(Change(known[known_at : block.a], new[new_at : block.b]))
             at_an_end.append(not kept or not block.size)
-        kept += _size(known[block.a : block.a + block.size])
+        kept += length(known[block.a : block.a + block.size])
         known_at, new_at = block.a + block.size, block.b + block.size
     moved = {word for change in changes for word in change.removed} & {
         word for change in changes for word in change.added
     }
-    kept += _size(tuple(moved))
+    kept += length(tuple(moved))
     # Words added before or after a question, such as a greeting, must not hide an edit inside it.
     changed = sum(
-        (min if end else max)(_size(tuple(word for word in side if word not in moved)) for side in change)
+        (min if end else max)(length(tuple(word for word in side if word not in moved)) for side in change)
         for change, end in zip(changes, at_an_end, strict=True)
     )
-    shorter = min(_size(known), _size(new))
+    shorter = min(length(known), length(new))
     return changes if changed <= max(_MAX_EDIT, kept / 8) and (kept >= shorter / 2 or shorter <= 1.5) else None
 
 
 def swaps_roles(known: Words, new: Words) -> bool:
     """Whether two words have changed places, as in "from A to B" and "to A from B", however the rest is put."""
-    once = [word for word in known if known.count(word) == 1 and new.count(word) == 1 and not _IS_UNSPACED(word)]
+    once = [word for word in known if known.count(word) == 1 and new.count(word) == 1 and not is_unspaced(word)]
     for reach in (1, 2):  # the word that marks a role, with or without an article after it
         markers = {
             (
@@ -108,9 +118,9 @@ def swaps_roles(known: Words, new: Words) -> bool:
     return False
 
 
-def _size(words: Words) -> float:
+def length(words: Words) -> float:
     """Return a length in words, of which scripts without spaces take two or three characters each."""
-    return sum(1.0 if word.isascii() or not _IS_UNSPACED(word) else 0.6 if _IS_HAN(word) else 0.35 for word in words)
+    return sum(1.0 if word.isascii() or not is_unspaced(word) else 0.6 if _IS_HAN(word) else 0.35 for word in words)
 
 
 def _is_figure(word: str) -> bool:
