@@ -88,6 +88,7 @@ def _is_telling(edit: list[Change], usage: _Usage, lexicon: Lexicon) -> bool:
         return not lexicon.is_filler(Change(tuple(removed), ()))
     return any(
         not lexicon.is_filler(Change(_if_among(change.removed, usage.missing), _if_among(change.added, usage.unseen)))
+        and not lexicon.is_filler(change)
         for change in edit
         if not usage.is_varied or _stands_out(change, edit, usage)
     )

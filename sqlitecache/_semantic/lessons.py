@@ -68,7 +68,7 @@ def record(db: Connection, lesson: Lesson, entry: Entry | None, hit_risks: list[
         # A request that a guard turned away is no safe hit for riskier ones to lean on.
         blocked = lesson.event in (Event.NEAR_MISS, Event.EXPIRED, Event.COMPLAINED)
         learner.note_traffic([*hit_risks, 1 if blocked else search.forecast.risk], len(hit_risks))
-        learner.note_question(search.sketch, lesson.answer)
+        learner.note_question(search.forecast.vote, lesson.answer)
         evidence.save_learner_state(db, search.learner_id, learner.dump(), now)
 
 
@@ -99,8 +99,7 @@ def _join_largest_match(db: Connection, lesson: Lesson) -> None:
 def _learn(db: Connection, lesson: Lesson, forecast: Forecast, learner: Learner, wrong: bool) -> None:
     search, winner = lesson.search, lesson.search.candidates[0]
     records = load_records(db, list(dict.fromkeys([*search.candidates, lesson.answer])))
-    seen_before = lesson.answer in search.candidates or evidence.count_with_answer(db, search.pool, lesson.answer) > 1
-    changed = train_profiles(records, forecast.point, lesson.answer if seen_before else None)
+    changed = train_profiles(records, learner.points(forecast.vote), [lesson.answer, *forecast.vote.answers])
     # A near miss is expected to get another answer: that says nothing about the votes that are served.
     if lesson.event != Event.NEAR_MISS and winner != NEVER_SERVED:
         records[winner].note_vote(learner.risk_of_vote_alone(forecast.features), wrong)

@@ -2,7 +2,7 @@
 
 import math
 import struct
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,9 +16,8 @@ _MEMORY = 0.995  # per vote
 _RISK_AFTER_CHANGE = 0.6
 _PROBATION, _MAX_ALARM = 2.5, 10.0
 _STRIKES_TO_FORGET = 4
-_STEP = 1.5
+_REHEARSAL = 0.3
 _OTHER_ANSWERS = 20.0  # the weight that the profiles leave to answers that are not among the candidates
-_WORTH_WRITING = 0.02
 
 
 @dataclass
@@ -83,24 +82,31 @@ class AnswerRecord:
         self.strikes = min(strikes, self.strikes)
 
 
-def chances(records: Mapping[int, AnswerRecord], point: Vector) -> dict[int, float]:
-    """Return how likely each answer's profile makes it for a question."""
-    odds = {
-        answer: 1.0 if record.profile is None else math.exp(min(float(record.profile @ point), 50))
-        for answer, record in records.items()
-    }
-    total = sum(odds.values()) + _OTHER_ANSWERS
-    return {answer: share / total for answer, share in odds.items()}
+def chance_of_first(records: Sequence[AnswerRecord], point: Vector) -> float:
+    """Return how likely the profiles make the first of these answers for a question."""
+    return float(_chances(_profiles(records, len(point)), point[None])[0, 0])
 
 
-def train_profiles(records: Mapping[int, AnswerRecord], point: Vector, given: int | None) -> set[int]:
-    """Take one gradient step towards the answer given, and return the answers whose profiles moved."""
+def train_profiles(records: Mapping[int, AnswerRecord], points: Vector, answers: list[int]) -> set[int]:
+    """Take a gradient step on a new question, and a smaller one on its neighbours. Return whose profiles moved."""
+    given = np.array(answers)[:, None] == list(records)
+    profiles = _profiles(list(records.values()), points.shape[1])
+    errors = (given - _chances(profiles, points)).astype(np.float32)
+    errors[1:] *= _REHEARSAL
     moved = set()
-    for answer, chance in chances(records, point).items():
-        record, error = records[answer], (answer == given) - chance
+    for (answer, record), profile, error, times in zip(records.items(), profiles, errors.T, given.sum(0), strict=True):
         # An answer gets a profile when it comes a second time: most free text never does.
-        if abs(error) >= _WORTH_WRITING and (record.profile is not None or answer == given):
-            step = point * np.float32(_STEP * error)
-            record.profile = step if record.profile is None else record.profile + step
+        if record.profile is not None or times > 1:
+            record.profile = profile + error @ points
             moved.add(answer)
     return moved
+
+
+def _profiles(records: Sequence[AnswerRecord], size: int) -> Vector:
+    return np.array([np.zeros(size, np.float32) if record.profile is None else record.profile for record in records])
+
+
+def _chances(profiles: Vector, points: Vector) -> Vector:
+    odds = np.exp(np.minimum(np.einsum("qd,ad->qa", points, profiles), 50))
+    chances: Vector = odds / (odds.sum(axis=1, keepdims=True) + _OTHER_ANSWERS)
+    return chances

@@ -8,17 +8,17 @@ from numpy.typing import NDArray
 
 from . import prior
 from .embedder import Vector
-from .records import LOW_RISK, AnswerRecord
-from .sketch import LETTERS, Sketch, unpack
+from .records import AnswerRecord, chance_of_first
+from .sketch import LETTERS, unit
 from .vote import Vote
 
 Features = NDArray[np.float64]
 
 MIN_LESSONS = 50
-_SPEND = 0.95  # of the budget: the rest covers chance, and what the estimate gets wrong
-_FLOOR = 0.15  # of the risk of a typical clear vote
+_SPEND = 0.88  # of the budget: the rest covers chance, and what the estimate gets wrong
+FOCUS = 0.06  # lessons about riskier votes than this count for less
 _CAUTION = 0.1  # standard deviations
-_MAX_RISK_IN_BUDGETS = 5  # no single hit may be much riskier than the budget, however safe the others
+_MAX_RISK_IN_BUDGETS = 4  # no single hit may be much riskier than the budget, however safe the others
 _MIN_AUDIT_RATE, _MAX_AUDIT_RATE = 0.02, 0.25
 _TRAFFIC_MEMORY = 1500  # requests
 _LESSON_MEMORY = 2000
@@ -27,7 +27,7 @@ _LOGITS = np.arange(-9, 1, 0.1)
 _RISKS = 1 / (1 + np.exp(-_LOGITS))
 _SIZE = len(prior.WEIGHTS)
 _PRIOR_WEIGHTS = np.array(prior.WEIGHTS)
-_PRIOR_SPREAD = np.array(prior.SPREAD)
+_PRIOR_SPREAD = np.array(prior.SPREAD_ROOT) @ np.array(prior.SPREAD_ROOT).T
 _STATE = np.dtype(
     [
         ("weights", "<f8", _SIZE),
@@ -44,13 +44,18 @@ class Learner:
     """Bayesian logistic regression, updated one lesson at a time, so that there is never a refit to wait for."""
 
     def __init__(self, state: bytes | None) -> None:
-        known = state is not None and len(state) == _STATE.itemsize
-        self._state = np.frombuffer(bytearray(state if state and known else _STATE.itemsize), dtype=_STATE)[0]
-        if not known:
+        self._state = np.frombuffer(bytearray(state or _STATE.itemsize), dtype=_STATE, count=1)[0]
+        self._centre = np.frombuffer(state or b"", dtype="<f4", offset=_STATE.itemsize if state else 0)  # of embeddings
+        if not state:
             self._state["weights"], self._state["spread"] = _PRIOR_WEIGHTS, _PRIOR_SPREAD
 
     def dump(self) -> bytes:
-        return bytes(self._state.tobytes())
+        return bytes(self._state.tobytes()) + self._centre.astype("<f4").tobytes()
+
+    def points(self, vote: Vote, count: int | None = None) -> Vector:
+        """Return the question and its neighbours as profiles see them, without what all the task's questions share."""
+        vectors = vote.vectors[:count]
+        return np.hstack([unit(vectors - self._centre) if len(self._centre) else vectors, vote.letters[:count]])
 
     @property
     def lessons(self) -> int:
@@ -72,7 +77,9 @@ class Learner:
         """High while few audits have been seen, and again after the model has changed an answer."""
         return min(max(3 / (12 + float(self._state["audits"])), _MIN_AUDIT_RATE), _MAX_AUDIT_RATE)
 
-    def describe(self, vote: Vote, record: AnswerRecord, chance_by_profile: float) -> Features:
+    def describe(self, vote: Vote, records: Sequence[AnswerRecord]) -> Features:
+        """`records` are those of the vote's candidates."""
+        record, chance_by_profile = records[0], chance_of_first(records, self.points(vote, 1)[0])
         recent = self._state["recent_answers"].tolist()
         # When traffic arrives topic by topic, a vote for an earlier topic is suspect.
         burst = 0.0 if vote.candidates[0] == recent[-1] else (recent.count(recent[-1]) - 1) / (len(recent) - 1)
@@ -82,9 +89,7 @@ class Learner:
     def risk(self, features: Features) -> float:
         """Return the chance that the vote is wrong, leaning high while the weights are in doubt."""
         doubt = features @ self._state["spread"] @ features
-        # However clear a vote is, a model that is erratic elsewhere can be erratic there too.
-        floor = _FLOOR * _sigmoid(self._state["weights"][0])
-        return floor + (1 - floor) * _sigmoid(features @ self._state["weights"] + _CAUTION * math.sqrt(doubt))
+        return _sigmoid(features @ self._state["weights"] + _CAUTION * math.sqrt(doubt))
 
     def risk_of_vote_alone(self, features: Features) -> float:
         """Return the chance of an error for an answer with an ordinary track record."""
@@ -105,8 +110,10 @@ class Learner:
         self._state["traffic"] += np.bincount(bins, minlength=len(_RISKS))
         self._state["hits"] += hits
 
-    def note_question(self, sketch: Sketch, answer: int) -> None:
-        self._state["letter_counts"] += unpack([sketch.packed])[1][0] != 0
+    def note_question(self, vote: Vote, answer: int) -> None:
+        centre = self._centre if len(self._centre) else np.zeros_like(vote.vectors[0])
+        self._centre = centre + (vote.vectors[0] - centre) / np.float32(self._state["questions"] + 10)
+        self._state["letter_counts"] += vote.letters[0] != 0
         self._state["questions"] += 1
         if self._state["questions"] >= 2048:  # the most that 16-bit floats count exactly
             self._state["letter_counts"] //= 2
@@ -122,7 +129,7 @@ class Learner:
         doubt = features @ pull
         risk = _sigmoid(features @ state["weights"])
         # Most lessons are about votes too unclear ever to be served. They must not set the slope where it matters.
-        weight = min(1.0, LOW_RISK / risk) ** 2
+        weight = min(1.0, FOCUS / risk) ** 2
         curvature = weight * risk * (1 - risk)
         if (quoted := self.risk(features)) <= 1.5 * limit:
             state["errors"] = 0.999 * state["errors"] + wrong

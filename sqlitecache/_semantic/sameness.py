@@ -11,7 +11,7 @@ from .embedder import MAX_CHARS
 from .language import same_language
 from .lexicon import Lexicon
 from .sketch import grams
-from .wording import Wording, clauses, read, small_edit
+from .wording import Wording, clauses, length, moved_by, read, small_edit
 
 _MIN_PROSE = 4  # words: anything shorter is a value, and must match
 _MIN_LIKENESS = 0.6
@@ -65,7 +65,8 @@ def _edited_inside_a_clause(a: Wording, b: Wording, lexicon: Lexicon) -> bool:
         only_first = [words for words in first if words not in second]
         only_second = [words for words in second if words not in first]
         pairs = [(one, other) for one in only_first for other in only_second if set(one) & set(other)]
-    return any(not lexicon.is_filler(change) for pair in pairs for change in small_edit(*pair) or ())
+    edits = (edit for pair in pairs if (edit := small_edit(*pair)) and length(moved_by(edit)) < _MIN_PROSE)
+    return any(not lexicon.is_filler(change) for edit in edits for change in edit)
 
 
 def _denies(a: Wording, b: Wording, lexicon: Lexicon) -> bool:

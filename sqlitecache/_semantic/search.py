@@ -6,11 +6,10 @@ from .._rules.keys import fingerprint, slot_of
 from .._rules.requests import Request
 from .._store import Connection, evidence, schema
 from .._store.evidence import Neighbour
-from .embedder import Vector
-from .records import AnswerRecord, chances
+from .records import AnswerRecord
 from .risk import Features, Learner
 from .sketch import Sketch
-from .vote import NEIGHBOURS, by_cosine, hold_vote
+from .vote import NEIGHBOURS, Vote, by_cosine, hold_vote
 
 NEVER_SERVED = 0  # the answer of examples that the model could not answer
 
@@ -22,7 +21,7 @@ class Forecast:
     on_probation: bool
     learner: Learner
     features: Features
-    point: Vector
+    vote: Vote
 
 
 @dataclass
@@ -60,11 +59,9 @@ class Search:
         vote = hold_vote(self.sketch, neighbours, learner.rarity)
         self.ranked, self.candidates = vote.ranked, vote.candidates
         records, winner = load_records(db, vote.candidates), vote.candidates[0]
-        features = learner.describe(vote, records[winner], chances(records, vote.point)[winner])
+        features = learner.describe(vote, list(records.values()))
         limit = learner.limit(self.request.options.rule.max_error)
-        self.forecast = Forecast(
-            learner.risk(features), limit, records[winner].on_probation, learner, features, vote.point
-        )
+        self.forecast = Forecast(learner.risk(features), limit, records[winner].on_probation, learner, features, vote)
 
 
 def load_records(db: Connection, answers: list[int]) -> dict[int, AnswerRecord]:

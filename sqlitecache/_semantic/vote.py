@@ -12,7 +12,8 @@ from .sketch import Sketch, unit, unpack
 
 NEIGHBOURS = 48
 CANDIDATES = 8
-_RIDGE = 0.3
+_RIDGE = 0.25
+_RECENTRING = 0.7  # at 1, a question far from all its neighbours would look as near as any
 _SLICE = 64
 
 
@@ -32,7 +33,9 @@ class Vote(NamedTuple):
     candidates: list[int]  # answers, the winner first
     ranked: list[tuple[float, Neighbour]]  # with their cosines, the closest first
     clarity: Clarity
-    point: Vector  # the question's embedding and weighted n-grams
+    vectors: Vector  # of the question, then of each neighbour
+    letters: Vector  # likewise
+    answers: list[int]  # of each neighbour
 
 
 def by_cosine(sketch: Sketch, neighbours: Sequence[Neighbour]) -> list[tuple[float, Neighbour]]:
@@ -46,12 +49,13 @@ def hold_vote(sketch: Sketch, neighbours: Sequence[Neighbour], rarity: Vector) -
     vectors, counts = unpack([sketch.packed, *(neighbour.sketch for neighbour in neighbours)])
     letters = unit(counts * rarity)
     cosine, spelling = _products(vectors), np.maximum(_products(letters), 0)
-    meaning = np.exp(3 * (cosine - 1))
+    meaning = np.exp(1.5 * (_recentred(cosine) - 1))
     kernel = 0.35 * (meaning + spelling) + 0.3 * meaning * spelling
     closeness = kernel[0, 1:]
     weights = np.linalg.solve(kernel[1:, 1:] + _RIDGE * np.eye(len(neighbours)), closeness)
 
-    answers, voted_for = np.unique([neighbour.answer for neighbour in neighbours], return_inverse=True)
+    given = [neighbour.answer for neighbour in neighbours]
+    answers, voted_for = np.unique(given, return_inverse=True)
     votes = np.bincount(voted_for, weights)
     order = np.argsort(-votes)[:CANDIDATES]
     agree = voted_for == order[0]
@@ -70,7 +74,16 @@ def hold_vote(sketch: Sketch, neighbours: Sequence[Neighbour], rarity: Vector) -
     )
     cosines = cosine[0, 1:].tolist()
     ranked = [(cosines[at], neighbours[at]) for at in np.argsort(-closeness).tolist()]
-    return Vote(answers[order].tolist(), ranked, clarity, np.concatenate([vectors[0], letters[0]]))
+    return Vote(answers[order].tolist(), ranked, clarity, vectors, letters, given)
+
+
+def _recentred(cosine: Vector) -> Vector:
+    """Return the cosines once most of what the neighbours have in common, such as their language, is taken away."""
+    to_centre = cosine[1:].sum(axis=0) * (_RECENTRING / (len(cosine) + 1))
+    products = cosine - to_centre - to_centre[:, None] + to_centre[1:].sum() * (_RECENTRING / (len(cosine) + 1))
+    lengths = np.sqrt(products.diagonal())
+    recentred: Vector = products / lengths / lengths[:, None]
+    return recentred
 
 
 def _products(rows: Vector) -> Vector:

@@ -3,7 +3,6 @@
 import functools
 import itertools
 import sys
-import unicodedata
 from typing import NamedTuple
 
 import regex
@@ -28,7 +27,8 @@ _WORD = regex.compile(
 )
 is_unspaced = regex.compile(f"[{_UNSPACED}]").match
 _IS_HAN = regex.compile(r"\p{Han}").match
-_IS_FIGURE = regex.compile(r"[\d\p{No}\p{Sc}%@]").search
+# Of the Han numerals, "one" is left out: it is also an article, and part of many words.
+_IS_FIGURE = regex.compile(r"[\d\p{No}\p{Nl}\p{Sc}%@零二三四五六七八九十百千万萬亿億]").search
 _CAPITALISED = regex.compile(r"\b\p{Lu}[\p{L}\p{M}]+")
 _INSIDE_A_SENTENCE = regex.compile(r"(?<=[\w,;>]\W{0,2})(?<![\p{Sentence_Terminal}:\n]\W{0,2})")
 _CLAUSE_END = regex.compile(r"(?<!\d)\p{Terminal_Punctuation}+|\p{Terminal_Punctuation}+(?!\d)|\n|\s\p{Pd}\s")
@@ -56,7 +56,7 @@ def read(typed: str) -> Wording:
 def _read(typed: str) -> Wording:
     text = normalize(typed)
     words = tuple(map(sys.intern, _WORD.findall(text)))
-    return Wording(text, words, _terms(words), tuple(filter(_is_figure, words)), _names(plain_characters(typed)))
+    return Wording(text, words, _terms(words), tuple(filter(_IS_FIGURE, words)), _names(plain_characters(typed)))
 
 
 _read_short = functools.lru_cache(maxsize=16_384)(_read)
@@ -89,10 +89,8 @@ def small_edit(known: Words, new: Words) -> list[Change] | None:
             at_an_end.append(not kept or not block.size)
         kept += length(known[block.a : block.a + block.size])
         known_at, new_at = block.a + block.size, block.b + block.size
-    moved = {word for change in changes for word in change.removed} & {
-        word for change in changes for word in change.added
-    }
-    kept += length(tuple(moved))
+    moved = moved_by(changes)
+    kept += length(moved)
     # Words added before or after a question, such as a greeting, must not hide an edit inside it.
     changed = sum(
         (min if end else max)(length(tuple(word for word in side if word not in moved)) for side in change)
@@ -100,6 +98,11 @@ def small_edit(known: Words, new: Words) -> list[Change] | None:
     )
     shorter = min(length(known), length(new))
     return changes if changed <= max(_MAX_EDIT, kept / 8) and (kept >= shorter / 2 or shorter <= 1.5) else None
+
+
+def moved_by(edit: list[Change]) -> Words:
+    removed = {word for change in edit for word in change.removed}
+    return tuple(removed.intersection(word for change in edit for word in change.added))
 
 
 def swaps_roles(known: Words, new: Words) -> bool:
@@ -121,11 +124,6 @@ def swaps_roles(known: Words, new: Words) -> bool:
 def length(words: Words) -> float:
     """Return a length in words, of which scripts without spaces take two or three characters each."""
     return sum(1.0 if word.isascii() or not is_unspaced(word) else 0.6 if _IS_HAN(word) else 0.35 for word in words)
-
-
-def _is_figure(word: str) -> bool:
-    # "One" is also an article, and part of many Chinese words.
-    return bool(_IS_FIGURE(word)) or (len(word) == 1 and unicodedata.numeric(word, 1) != 1)
 
 
 def _names(text: str) -> frozenset[str]:
