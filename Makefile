@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Named first so that pip takes a small CPU build where one is on offer.
 TORCH ?= torch==2.13.0
 
-.PHONY: demo test soak lint docs
+.PHONY: demo test soak lint docs bench
 
 demo: .venv/installed
 	$(BIN)/python examples/demo.py
@@ -24,6 +24,11 @@ lint: .venv/installed
 
 docs: .venv/installed
 	$(BIN)/python -m tests.cli.reference
+
+# DATA is the folder of labelled questions; PARTS picks some of the benchmarks.
+bench: .venv/installed
+	$(BIN)/pip install -q -e ".[bench]"
+	$(BIN)/python -m benchmarks $(DATA) $(PARTS)
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

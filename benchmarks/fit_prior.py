@@ -8,7 +8,6 @@ Run it twice after changing a feature, since the prior decides which questions b
 """
 
 import argparse
-import multiprocessing
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +17,7 @@ from sqlitecache._rules.values import to_json
 from sqlitecache._semantic import prior
 from sqlitecache._semantic.risk import FOCUS
 
-from .questions import SETS, Remembered, score, scratch_cache, shuffled
+from .questions import SETS, Remembered, in_parallel, score, scratch_cache, shuffled
 
 SEEDS = (100, 101)
 CLEAR = 0.05  # the risk below which a vote counts as typical
@@ -65,8 +64,7 @@ def main() -> None:
     parser.add_argument("--without", help="leave out the sets with this in their name, to score them as unseen")
     args = parser.parse_args()
     names = [name for name in SETS if not (args.without and args.without in name)]
-    with multiprocessing.get_context("spawn").Pool() as pool:
-        runs = pool.starmap(votes, [(args.data, name, seed) for name in names for seed in SEEDS], chunksize=1)
+    runs = in_parallel(votes, [(args.data, name, seed) for name in names for seed in SEEDS])
     write(*estimate([np.vstack(runs[at : at + len(SEEDS)]) for at in range(0, len(runs), len(SEEDS))]))
 
 
@@ -89,7 +87,7 @@ def write(centres: np.ndarray, weights: np.ndarray, spread: np.ndarray) -> None:
         return f"({', '.join(f'{number:.3f}' for number in numbers)})"
 
     lines = [
-        '"""Where the risk model starts, before a task has taught it anything. `benchmarks/fit_prior.py` writes this."""',
+        '"""Where the risk model starts, before a task has taught it. `benchmarks/fit_prior.py` writes this."""',
         "",
         "# fmt: off",
         f"CENTRES = {row(centres)}",

@@ -2,9 +2,10 @@
 
 import contextlib
 import json
+import multiprocessing
 import random
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -67,6 +68,11 @@ def score(cache: Cache, questions: Sequence[Question], task: str = "classify") -
         served += result.source == "semantic"
         wrong += result.source == "semantic" and result.value not in question.right
     return Score(len(questions), served, wrong)
+
+
+def in_parallel(function: Callable[..., Any], jobs: Sequence[tuple[Any, ...]]) -> list[Any]:
+    with multiprocessing.get_context("spawn").Pool() as pool:
+        return pool.starmap(function, jobs, chunksize=1)
 
 
 @contextlib.contextmanager

@@ -1,7 +1,5 @@
 """Time a wrapped client's exact hit beside the bare SDK's own cost on an instant reply.
 
-    python benchmarks/wrappers.py
-
 The bare client gets the very bytes of the hit from an in-memory transport: no socket, no server, and a stream
 with as few events as the replay. The two clients take turns, so that a busy machine slows both.
 """
@@ -9,8 +7,9 @@ with as few events as the replay. The two clients take turns, so that a busy mac
 import asyncio
 import inspect
 import itertools
+import json
 import statistics
-import tempfile
+import uuid
 from pathlib import Path
 from time import perf_counter
 from typing import Any
@@ -20,6 +19,9 @@ import httpx2
 import openai
 
 from sqlitecache import Cache, Policy, result_of, wrap
+
+from .questions import Remembered, Score, scratch_cache, shuffled
+from .timing import duration, header, row
 
 ROUNDS, WARM_UP = 300, 20
 SENTENCE = "Refunds reach the card that you paid with in five working days. "
@@ -33,14 +35,38 @@ ARGUMENTS: dict[str, dict[str, Any]] = {
 }
 
 
-def measure(folder: Path) -> list[tuple[str, float, float]]:
-    """Return (what, median seconds of a hit, median seconds of the bare SDK) for each kind of call."""
-    rows = []
+def run(data: Path, folder: Path) -> None:
+    columns = list(itertools.product(("plain", "streamed"), SIZES))
+    header("Added by a hit (the bare SDK's time)", *(f"{how}, {size}" for how, size in columns))
     with Cache(folder / "wrappers.db", policies={"faq": Policy(semantic="off")}) as cache:
-        for api, mode, how, size in itertools.product(ARGUMENTS, ("sync", "async"), ("plain", "streamed"), SIZES):
-            times = asyncio.run(_compare(cache, api, mode == "async", how == "streamed", size))
-            rows.append((f"{api}, {mode}, {how}, {size}", *times))
-    return rows
+        for api, mode in itertools.product(ARGUMENTS, ("sync", "async")):
+            times = [
+                asyncio.run(_compare(cache, api, mode == "async", how == "streamed", size)) for how, size in columns
+            ]
+            row(f"{api}, {mode}", *(f"{ours / bare - 1:+.0%} ({duration(bare)})" for ours, bare in times))
+    header("banking77, one shuffle", "Reuse / wrong")
+    row("Through a wrapped OpenAI client", _score_wrapped(data))
+
+
+def _score_wrapped(data: Path) -> Score:
+    """The stand-in provider gives each reply a new id and usage."""
+    questions, served, wrong = shuffled(data, "banking77", 0), 0, 0
+    labels = {question.text: question.reply for question in questions}
+
+    def provider(request: httpx2.Request) -> httpx2.Response:
+        reply = _reply("OpenAI chat", labels[json.loads(request.content)["messages"][-1]["content"]])
+        return httpx2.Response(
+            200, json=reply | {"id": uuid.uuid4().hex, "usage": {"total_tokens": len(request.content)}}
+        )
+
+    with scratch_cache(embedder=Remembered(data, "banking77")) as cache:
+        http = httpx2.Client(transport=httpx2.MockTransport(provider))
+        client = wrap(openai.OpenAI(api_key="none", http_client=http), cache, task="classify")
+        for text, label in labels.items():
+            reply = client.chat.completions.create(model="stand-in", messages=[{"role": "user", "content": text}])
+            served += result_of(reply).source == "semantic"
+            wrong += result_of(reply).source == "semantic" and reply.choices[0].message.content != label
+    return Score(len(questions), served, wrong)
 
 
 async def _compare(cache: Cache, api: str, is_async: bool, streamed: bool, size: str) -> tuple[float, float]:
@@ -92,9 +118,3 @@ def _reply(api: str, text: str) -> dict[str, Any]:
         return reply | message | {"content": [{"type": "text", "text": text}], "stop_reason": "end_turn"}
     output = [message | {"status": "completed", "content": [{"type": "output_text", "text": text, "annotations": []}]}]
     return reply | {"object": "response", "created_at": 1, "status": "completed", "output": output}
-
-
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        for what, ours, theirs in measure(Path(scratch)):
-            print(f"{what:45} {ours * 1e6:6.0f} µs  bare {theirs * 1e6:6.0f} µs  {ours / theirs - 1:+.0%}")

@@ -6,7 +6,7 @@ CREATE VIRTUAL TABLE vectors USING vec0 (
     pool       INTEGER,
     live_until FLOAT,
     bits       BIT[1024],
-    chunk_size = 256
+    chunk_size = 1024
 );
 INSERT INTO vectors (rowid, task, pool, live_until, bits)
 SELECT slot, task, pool, live_until, vec_bit(bits) FROM examples;

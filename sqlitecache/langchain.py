@@ -14,7 +14,7 @@ try:
     from langchain_core.caches import BaseCache
     from langchain_core.outputs import Generation
 except ImportError as error:
-    raise ImportError("LangChainCache needs langchain-core: pip install 'sqlitecache[langchain]'") from error
+    raise ImportError("LangChainCache needs the sqlitecache[langchain] extra: pip install langchain-core") from error
 
 from ._cache.cache import Cache
 from ._cache.miss import Miss

@@ -3,14 +3,31 @@
 import contextlib
 import enum
 import inspect
+import uuid
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from .._rules.keys import fingerprint
 
 
+class FunctionNames:
+    """Names the functions that one cache decorates, so that no two share answers."""
+
+    def __init__(self) -> None:
+        self._first_held: dict[str, list[object]] = {}
+
+    def of(self, function: Callable[..., Any]) -> list[object]:
+        held: list[object] = []
+        identity = _identity(function, held)
+        first = self._first_held.setdefault(repr(identity), held)
+        if list(map(id, first)) != list(map(id, held)):
+            # Only objects tell it from an earlier function, and they have no name that outlasts the process.
+            identity.append(uuid.uuid4().hex)
+        return identity
+
+
 class CachedFunction:
-    def __init__(self, function: Callable[..., Any], params: Mapping[str, object] | None) -> None:
+    def __init__(self, function: Callable[..., Any], names: FunctionNames, params: Mapping[str, object] | None) -> None:
         if not hasattr(function, "__qualname__"):
             raise TypeError(f"cached needs a named function, not {function!r}")
         if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
@@ -21,7 +38,7 @@ class CachedFunction:
             raise TypeError(
                 f"the first argument of {function.__qualname__} must be the text; in a method, use get_or_call"
             )
-        self._fixed = {"function": _identity(function), "params": params or {}}
+        self._fixed = {"function": names.of(function), "params": params or {}}
 
     def split(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[str, dict[str, object]]:
         bound = self._signature.bind(*args, **kwargs)
@@ -29,9 +46,14 @@ class CachedFunction:
         return bound.arguments.pop(self._text_name), {**self._fixed, "arguments": bound.arguments}
 
 
-def _identity(function: Callable[..., Any], enclosing: tuple[object, ...] = ()) -> list[object]:
-    """Lambdas share a name, as do the functions that one factory makes, so their code and constants count too."""
+def _identity(function: Callable[..., Any], objects: list[object], enclosing: tuple[object, ...] = ()) -> list[object]:
+    """Lambdas share a name, as do the functions that one factory makes, so their code and constants count too.
+
+    What else the function holds is added to `objects`.
+    """
     identity: list[object] = [f"{function.__module__}.{function.__qualname__}"]
+    if inspect.ismethod(function):
+        objects.append(function.__self__)
     function = inspect.unwrap(function)
     if getattr(function, "__name__", None) == "<lambda>":
         code = function.__code__
@@ -42,8 +64,10 @@ def _identity(function: Callable[..., Any], enclosing: tuple[object, ...] = ()) 
             held = cell.cell_contents
             if _is_constant(held):
                 identity.append(held)
-            elif inspect.isfunction(held) and held not in enclosing:  # as under a decorator that keeps no name
-                identity.append(_identity(held, (*enclosing, held)))
+            elif not inspect.isfunction(held):
+                objects.append(held)
+            elif held not in enclosing:  # as under a decorator that keeps no name
+                identity.append(_identity(held, objects, (*enclosing, held)))
     return identity
 
 

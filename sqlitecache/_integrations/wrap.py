@@ -85,11 +85,9 @@ def _identify(client: object) -> tuple[str, bool]:
         classes = [getattr(sdk, class_name, ()) for class_name in (sync_class, async_class)]
         if sdk and isinstance(client, tuple(classes)):
             if int(sdk.__version__.partition(".")[0]) < oldest:
-                raise ImportError(
-                    f"wrap needs {name} {oldest} or later, not {sdk.__version__}: pip install -U 'sqlitecache[{name}]'"
-                )
+                raise ImportError(f"wrap needs {name} {oldest} or later, not {sdk.__version__}: pip install -U {name}")
             return name, isinstance(client, classes[1])
     raise TypeError(
         f"wrap takes an OpenAI, AsyncOpenAI, Anthropic or AsyncAnthropic client, not {type(client).__name__}; "
-        "the SDKs come with pip install 'sqlitecache[openai]' or 'sqlitecache[anthropic]'"
+        "to get an SDK, pip install openai or pip install anthropic"
     )

@@ -1,4 +1,4 @@
-"""Where the risk model starts, before a task has taught it anything. `benchmarks/fit_prior.py` writes this."""
+"""Where the risk model starts, before a task has taught it. `benchmarks/fit_prior.py` writes this."""
 
 # fmt: off
 CENTRES = (0.675, 0.812, -1.352, 3.043, 0.214, 0.616, 0.100, 4.253, 0.182, -4.133, 0.024, -0.049, -0.189)

@@ -15,8 +15,9 @@ from .vote import Vote
 Features = NDArray[np.float64]
 
 MIN_LESSONS = 50
-_SPEND = 0.88  # of the budget: the rest covers chance, and what the estimate gets wrong
+_SPEND = 0.9  # of the budget: the rest covers chance, and what the estimate gets wrong
 FOCUS = 0.06  # lessons about riskier votes than this count for less
+_FLOOR = 0.06  # of the risk of a typical clear vote
 _CAUTION = 0.1  # standard deviations
 _MAX_RISK_IN_BUDGETS = 4  # no single hit may be much riskier than the budget, however safe the others
 _MIN_AUDIT_RATE, _MAX_AUDIT_RATE = 0.02, 0.25
@@ -89,7 +90,9 @@ class Learner:
     def risk(self, features: Features) -> float:
         """Return the chance that the vote is wrong, leaning high while the weights are in doubt."""
         doubt = features @ self._state["spread"] @ features
-        return _sigmoid(features @ self._state["weights"] + _CAUTION * math.sqrt(doubt))
+        # However clear a vote is, a model that is erratic elsewhere can be erratic there too.
+        floor = _FLOOR * _sigmoid(self._state["weights"][0])
+        return floor + (1 - floor) * _sigmoid(features @ self._state["weights"] + _CAUTION * math.sqrt(doubt))
 
     def risk_of_vote_alone(self, features: Features) -> float:
         """Return the chance of an error for an answer with an ordinary track record."""

@@ -39,7 +39,7 @@ def same_answer(a: Any, b: Any, custom: SameAnswer | None, lexicon: Callable[[],
 
 @functools.lru_cache(maxsize=2048)
 def _same_prose(a: Wording, b: Wording, lexicon: Lexicon) -> bool:
-    if min(len(a.words), len(b.words)) < _MIN_PROSE or _has_name_not_in(a, b) and _has_name_not_in(b, a):
+    if min(len(a.words), len(b.words)) < _MIN_PROSE or (_has_name_not_in(a, b) and _has_name_not_in(b, a)):
         return False
     first, second = lexicon.vectors.of([a.text, b.text])
     likeness = (float(first @ second) + _overlap(a, b)) / 2

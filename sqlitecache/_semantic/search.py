@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from .._rules.keys import fingerprint, slot_of
 from .._rules.requests import Request
-from .._store import Connection, evidence, schema
+from .._store import Connection, evidence
 from .._store.evidence import Neighbour
 from .records import AnswerRecord
 from .risk import Features, Learner
@@ -36,8 +36,6 @@ class Search:
 
     @classmethod
     def run(cls, db: Connection, request: Request, sketch: Sketch, embedder: str, now: float) -> "Search":
-        if not schema.can_search(db):
-            raise RuntimeError("sqlite-vec is not available on this platform")
         route, rule = request.options.route, request.options.rule
         kind = (*route, request.options.answer_type, embedder)
         # Scopes share what is known about risk, which holds no answers, and nothing else.

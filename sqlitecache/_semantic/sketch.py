@@ -28,15 +28,15 @@ class Sketch(NamedTuple):
 
     @classmethod
     def of(cls, text: str, vector: Vector) -> "Sketch":
-        hashes = np.array([zlib.crc32(gram.encode()) for gram in grams(text)], dtype=np.int64)
+        hashes = np.fromiter(map(zlib.crc32, map(str.encode, grams(text))), dtype=np.int64)
         signs = np.zeros(2 * LETTERS, dtype=np.bool_)
         signs[hashes % (2 * LETTERS)] = True
         projection = _projection(LETTERS, _LETTER_BITS)
-        letter_bits = projection[signs[:LETTERS]].sum(axis=0) > projection[signs[LETTERS:]].sum(axis=0)
+        plus, minus = (projection[half].sum(axis=0, dtype=np.int16) for half in signs.reshape(2, LETTERS))
         meaning = vector if len(vector) == _MEANING_BITS else vector @ _projection(len(vector), _MEANING_BITS)
         quantized = np.rint(vector * (127 / np.abs(vector).max())).astype(np.int8)
         return cls(
-            np.packbits(np.concatenate([meaning > 0, letter_bits])).tobytes(),
+            np.packbits(np.concatenate([meaning > 0, plus > minus])).tobytes(),
             np.packbits(signs).tobytes() + quantized.tobytes(),
         )
 
@@ -59,16 +59,23 @@ def grams(text: str) -> set[str]:
     found: set[str] = set()
     words = []
     for han, unspaced, word in _RUNS.findall(_OPTIONAL_SPACE.sub("", text.lower())):
-        run = han or unspaced or f" {word} "
-        for size in (1, 2) if han else (2, 3, 4):
-            found.update([run[start : start + size] for start in range(max(1, len(run) - size + 1))])
+        found |= _grams_of_word(word) if word else _slices(han or unspaced, (1, 2) if han else (2, 3, 4))
         if word:
             words.append(word)
     return found.union(map("_".join, itertools.pairwise(words)))
 
 
+@functools.lru_cache(maxsize=8192)
+def _grams_of_word(word: str) -> frozenset[str]:
+    return _slices(f" {word} ", (2, 3, 4))
+
+
+def _slices(run: str, sizes: tuple[int, ...]) -> frozenset[str]:
+    return frozenset([run[start : start + size] for size in sizes for start in range(max(1, len(run) - size + 1))])
+
+
 @functools.cache
-def _projection(rows: int, columns: int) -> NDArray[np.float32]:
+def _projection(rows: int, columns: int) -> NDArray[np.int8]:
     """Return random signs. They come from a hash, since stored bits must mean the same in every release."""
     noise = np.frombuffer(hashlib.shake_128(b"sqlitecache").digest(rows * columns // 8), dtype=np.uint8)
-    return np.where(np.unpackbits(noise), np.float32(1), np.float32(-1)).reshape(rows, columns)
+    return np.where(np.unpackbits(noise), np.int8(1), np.int8(-1)).reshape(rows, columns)

@@ -8,7 +8,7 @@ from .._rules.events import Event
 from .._rules.keys import fingerprint, slot_of
 from .._rules.requests import Request
 from .._rules.values import from_json
-from .._store import Connection, Store
+from .._store import Connection, Store, schema
 from .._store.entries import Entry
 from . import lessons
 from .embedder import MAX_CHARS, EmbedderBusyError, LazyEmbedder
@@ -31,6 +31,11 @@ class SemanticTier:
         # Saved with the next lesson, so that a hit writes nothing.
         self._hit_risks: dict[int, list[float]] = {}
 
+    @functools.cached_property
+    def _can_search(self) -> bool:
+        with self._store.read() as db:
+            return schema.can_search(db)
+
     def warm(self) -> None:
         self._lexicon()
         same_language("warm", "up")
@@ -41,6 +46,8 @@ class SemanticTier:
 
     def consult(self, request: Request, now: float) -> Verdict:
         """Return what the evidence allows. Nothing changes."""
+        if not self._can_search:
+            raise RuntimeError("sqlite-vec is not available on this platform")
         try:
             vectors = self._embedder.get()
         except EmbedderBusyError:

@@ -55,7 +55,8 @@ def hold_vote(sketch: Sketch, neighbours: Sequence[Neighbour], rarity: Vector) -
     weights = np.linalg.solve(kernel[1:, 1:] + _RIDGE * np.eye(len(neighbours)), closeness)
 
     given = [neighbour.answer for neighbour in neighbours]
-    answers, voted_for = np.unique(given, return_inverse=True)
+    answers = list(dict.fromkeys(given))
+    voted_for = np.array(list(map(answers.index, given)))
     votes = np.bincount(voted_for, weights)
     order = np.argsort(-votes)[:CANDIDATES]
     agree = voted_for == order[0]
@@ -74,7 +75,7 @@ def hold_vote(sketch: Sketch, neighbours: Sequence[Neighbour], rarity: Vector) -
     )
     cosines = cosine[0, 1:].tolist()
     ranked = [(cosines[at], neighbours[at]) for at in np.argsort(-closeness).tolist()]
-    return Vote(answers[order].tolist(), ranked, clarity, vectors, letters, given)
+    return Vote([answers[at] for at in order.tolist()], ranked, clarity, vectors, letters, given)
 
 
 def _recentred(cosine: Vector) -> Vector:

@@ -33,7 +33,7 @@ _CAPITALISED = regex.compile(r"\b\p{Lu}[\p{L}\p{M}]+")
 _INSIDE_A_SENTENCE = regex.compile(r"(?<=[\w,;>]\W{0,2})(?<![\p{Sentence_Terminal}:\n]\W{0,2})")
 _CLAUSE_END = regex.compile(r"(?<!\d)\p{Terminal_Punctuation}+|\p{Terminal_Punctuation}+(?!\d)|\n|\s\p{Pd}\s")
 _MAX_EDIT = 3  # words
-_SHORT = 400  # characters
+_SHORT, _LONG = 200, 10_000  # characters
 
 
 class Wording(NamedTuple):
@@ -50,7 +50,7 @@ class Change(NamedTuple):
 
 
 def read(typed: str) -> Wording:
-    return _read_short(typed) if len(typed) <= _SHORT else _read(typed)
+    return (_read_short if len(typed) <= _SHORT else _read_long if len(typed) <= _LONG else _read)(typed)
 
 
 def _read(typed: str) -> Wording:
@@ -59,7 +59,9 @@ def _read(typed: str) -> Wording:
     return Wording(text, words, _terms(words), tuple(filter(_IS_FIGURE, words)), _names(plain_characters(typed)))
 
 
+# The same neighbours and answers are read on hit after hit.
 _read_short = functools.lru_cache(maxsize=16_384)(_read)
+_read_long = functools.lru_cache(maxsize=512)(_read)
 
 
 def clauses(wording: Wording) -> list[Wording]:

@@ -22,7 +22,7 @@ MAX_ROUTES_PER_TASK = 50
 MAX_COMPLAINTS = 100_000
 MAX_EXAMPLES_PER_TASK = 50_000  # a search scans them all
 _STEP = 64  # rows
-_SPARSE_CHUNK = 96  # vectors, of the 256 that a chunk holds
+_SPARSE_CHUNK = 256  # vectors, of the 1,024 that a chunk holds
 
 ORPHAN_VECTORS = "SELECT rowid FROM vectors_rowids WHERE rowid NOT IN (SELECT slot FROM examples)"
 

@@ -78,3 +78,18 @@ def test_it_refuses_what_it_cannot_key(cached):
     for function, cause in [(method, "must be the text"), (lambda: 1, "must be the text"), (stream, "generator")]:
         with pytest.raises(TypeError, match=cause):
             cached(function)
+
+
+def test_functions_that_differ_only_in_the_objects_they_hold_share_no_answers(cache):
+    class Shop:
+        def __init__(self, name):
+            self.name = name
+
+        def ask(self, text):
+            return self.name
+
+    def closing_over(settings):
+        return lambda text: settings["name"]
+
+    functions = [Shop("a").ask, Shop("b").ask, closing_over({"name": "c"}), closing_over({"name": "d"})]
+    assert [cache.cached(task="faq", model="m")(function)("Who are you?") for function in functions] == list("abcd")

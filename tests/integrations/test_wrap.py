@@ -202,7 +202,7 @@ def test_a_bad_option_raises_at_once(make_bot, cache, options, error, message):
 
 
 def test_a_wrong_client_or_cache_is_named(make_bot, cache, monkeypatch):
-    with pytest.raises(TypeError, match=r"not str; .*pip install 'sqlitecache\[openai\]'"):
+    with pytest.raises(TypeError, match=r"not str; .*pip install openai"):
         wrap("client", cache, task="faq")
     with pytest.raises(TypeError, match=r"must be a sqlitecache\.Cache"):
         make_bot("chat").wrap("bot.db")
@@ -222,4 +222,4 @@ except ImportError as error:
     print(error)
 """
     printed = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout
-    assert "pip install 'sqlitecache[langchain]'" in printed
+    assert "pip install langchain-core" in printed
