@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from .._rules.events import Event
 from .._rules.requests import Request
-from .._store import Connection, Store, StoreError, entries, evidence, routes
+from .._store import Connection, Store, StoreError, entries, evidence, histories, routes
 from .._store.entries import Entry
 from .admission import is_reusable, obey_orders
 from .meter import Meter
@@ -72,7 +72,7 @@ class Loader:
     def store_all(self, items: Sequence[Item], progress: Progress) -> list[Stored | None]:
         """Store the items in one transaction. None stands for one that a complaint or an order ruled out."""
         with self._store.read() as db:
-            since_order = entries.history(db, 0).latest_order
+            since_order = histories.latest_order(db)
         lessons = [self._example_for(item) for item in self._prefetching(items, progress)]
         with self._store.write() as db:
             self._note_routes(db, items)
@@ -87,7 +87,8 @@ class Loader:
             self._note_routes(db, items)
         for item in self._prefetching(items, progress):
             with self._store.read() as db:
-                earlier, history = entries.get(db, item.entry.slot), entries.history(db, item.entry.slot)
+                earlier = entries.get(db, item.entry.slot)
+                history = histories.of(db, item.entry.slot, item.request.options.route)
             ended_on_purpose = history.complained or (earlier and not earlier.valid_until)
             if ended_on_purpose or (history.had_entry and item.entry.valid_until <= ended_by):
                 yield None

@@ -10,8 +10,9 @@ from .._rules.embedding import Embedder
 from .._rules.events import Event
 from .._rules.keys import Route, slot_of
 from .._rules.requests import Request
-from .._store import Connection, SQLiteError, Store, entries, evidence, routes
+from .._store import Connection, SQLiteError, Store, entries, evidence, histories, routes
 from .._store.entries import Entry, Found
+from .._store.histories import History
 from .admission import REUSABLE, is_reusable, obey_orders
 from .meter import Meter
 
@@ -35,6 +36,7 @@ class Lookup:
     search: "Search | None" = None
     semantic_event: Event | None = None  # None when the semantic tier was not asked
     complained: bool = False
+    had_entry: bool = True
 
 
 class Tiers:
@@ -56,16 +58,19 @@ class Tiers:
     def look_up(self, request: Request) -> Lookup:
         now, options = self._clock(), request.options
         try:
-            with self._store.read() as db:
-                if found := entries.find(db, now, request.slot, request.key):
-                    return Lookup(Event.EXACT, "", found[0])
-                history = entries.history(db, request.slot)
-                changed = not history.had_entry and _known_under_another_version(db, request)
-                gate = closed_gate(db, request)
+            history, changed = histories.peek(self._store, request.slot, options.route), False
+            if not history or history.had_entry or history.route_has_other_versions:
+                with self._store.read() as db:
+                    if found := entries.find(db, now, request.slot, request.key):
+                        return Lookup(Event.EXACT, "", found[0])
+                    history = histories.of(db, request.slot, options.route)
+                    changed = not history.had_entry and _known_under_another_version(db, request)
         except Exception as error:  # noqa: BLE001 - a damaged file can hand back anything
             self._meter.fault(now, options.route.task, Event.FILE_FAULT, error)
             return Lookup(Event.UNAVAILABLE, "the cache file is unavailable")
+        gate = closed_gate(request, history)
         lookup = Lookup(Event.GATE, gate or "", latest_order=history.latest_order, complained=history.complained)
+        lookup.had_entry = history.had_entry
         if not gate:
             self._consult(request, lookup, now, may_serve=not history.complained)
         if lookup.event in (Event.SEMANTIC, Event.AUDIT, Event.UNAVAILABLE):
@@ -98,7 +103,8 @@ class Tiers:
                 entry = allowed
                 if storable:
                     entries.put(db, entry)
-                    evidence.remove(db, entry.slot)
+                    if lesson or lookup.had_entry:
+                        evidence.remove(db, entry.slot)
                     self._note_route(db, request, reusable, entry.created_at)
                 if lesson:
                     self._record(db, lesson, entry, reusable)
@@ -167,14 +173,14 @@ class Tiers:
         routes.note(db, route, settings, has_examples, now)
 
 
-def closed_gate(db: Connection, request: Request) -> str | None:
+def closed_gate(request: Request, history: History) -> str | None:
     """Say what rules out a semantic hit before any search, or return None."""
     options = request.options
     if options.rule.semantic == "off":
         return "the task's semantic tier is off"
     if options.answer_type in REUSABLE:
         return None
-    if options.answer_type == "open" and not options.declared_type and routes.has_examples(db, options.route):
+    if options.answer_type == "open" and not options.declared_type and history.route_has_examples:
         return None  # some of the task's answers have said that they may be reused
     return f"{options.answer_type} answers are reused only for exact repeats"
 

@@ -10,7 +10,7 @@ from .._rules.keys import ResultId
 from .._rules.requests import Request, Requests
 from .._semantic.search import NEVER_SERVED, Search
 from .._semantic.verdict import Verdict
-from .._store import Store, entries, evidence
+from .._store import Store, entries, evidence, histories
 from .routes import BotRoute
 from .text import iso, stored_answer
 from .tracing import describe
@@ -24,8 +24,9 @@ def explain(store: Store, route: BotRoute, text: str, scope: str | None, now: fl
     with store.read() as db:
         own = entries.get(db, request.slot) if request.key else None
         exact = own and entries.get_live(db, now, own.slot, own.id)
-        complained = entries.history(db, request.slot).complained
-        gate = closed_gate(db, request) if request.key else why_unkeyed(request).reason
+        history = histories.of(db, request.slot, request.options.route)
+        complained = history.complained
+        gate = closed_gate(request, history) if request.key else why_unkeyed(request).reason
     verdict = Verdict(Event.GATE, gate) if gate else _consult(tiers, route, request, now)
     event, reason, entry = verdict.event, verdict.reason, verdict.source
     if exact:

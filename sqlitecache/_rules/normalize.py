@@ -4,6 +4,7 @@ Each rule removes only what typing adds. Where a difference could carry meaning 
 because two keys for one question cost a model call and one key for two gives a wrong answer.
 """
 
+import re
 import textwrap
 import unicodedata
 
@@ -31,16 +32,17 @@ _OPENING = regex.compile(r"[¿¡ ]+")
 _CLOSING = regex.compile(r"(?r)(?:(?<!\d)!|(?!!)[\p{Terminal_Punctuation} ])+")
 _QUOTED = regex.compile(r'"([^"]+)"|«([^«»]+)»|「([^「」]+)」')
 
-_CAPITAL_THAT_MAY_MATTER = regex.compile(r"[\d/\\=_]|\p{Ll}\p{Lu}")
-_ASCII_RUN = regex.compile(r"((?:(?<=\d) )?[!-~]+)")
-_CASE_MATTERS = regex.compile(
+# From a sign that case may matter to the end of its word, and on past a number to what may be its unit.
+_CASE_MAY_MATTER = re.compile(r"[0-9/\\=_A-Z](?:(?<![A-Z])|(?<=[a-z].))[^ ]*(?:(?<=[0-9]) [^ ]*)*")
+_ASCII_RUN = re.compile(r"((?:(?<=[0-9]) )?[!-~]+)")
+_CASE_MATTERS = re.compile(
     r"""
       ^\ [A-Za-z]{1,2}(?:ps|h|z|/s)?(?![A-Za-z])  # a unit after a number: 100 Mb
     | \d[-.]?[A-Za-z] | [A-Za-z][-.]?\d           # a code: aB3xQ9
     | [/\\=_]                                     # an address, path or variable
     | [a-z][A-Z](?![a-z]{2})                      # capitals that start no word: AbC, unlike PayPal
     """,
-    regex.VERBOSE,
+    re.VERBOSE,
 )
 
 
@@ -95,9 +97,15 @@ def _trim_marks(text: str) -> str:
 
 def _lower(text: str) -> str:
     lowered = text.lower()
-    if lowered == text or not _CAPITAL_THAT_MAY_MATTER.search(text):
+    if lowered == text or not _CASE_MAY_MATTER.search(text):
         return lowered
-    return "".join([piece if _case_matters(piece) else piece.lower() for piece in _ASCII_RUN.split(text)])
+    pieces, done = [], 0
+    for found in _CASE_MAY_MATTER.finditer(text):
+        start = max(done, text.rfind(" ", done, found.start()))
+        pieces.append(text[done:start].lower())
+        pieces += [run if _case_matters(run) else run.lower() for run in _ASCII_RUN.split(text[start : found.end()])]
+        done = found.end()
+    return "".join(pieces) + text[done:].lower()
 
 
 def _case_matters(piece: str) -> bool:

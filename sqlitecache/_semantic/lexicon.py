@@ -23,9 +23,11 @@ _REQUESTS = (
     "how do i, how can i, how to, i want to, i need to, i would like to, i'd like to know, tell me, can you tell me,"
     " help me, is it possible to, what is the way to"
 )
-_SMALL_WORDS = "do does can could would will is are the a an my usually"
+_SMALL_WORDS = "do does can could would will is are the a an my your usually"
 # These win the words that would otherwise land on the nearest anchor above.
-_RIVALS = "yes with always able must on off in to from one and or i you but what why when where who was more many"
+_RIVALS = (
+    "yes with always able must on off in to from one second and or i you but what why when where who was more many"
+)
 _ANCHORS: dict[str, Kind | str] = {
     **dict.fromkeys(_NEGATIONS.split(), Kind.NEGATION),
     **dict.fromkeys([*_COURTESIES.split(", "), *_REQUESTS.split(", "), *_SMALL_WORDS.split()], Kind.FILLER),

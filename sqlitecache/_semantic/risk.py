@@ -15,9 +15,8 @@ from .vote import Vote
 Features = NDArray[np.float64]
 
 MIN_LESSONS = 50
-_SPEND = 0.9  # of the budget: the rest covers chance, and what the estimate gets wrong
 FOCUS = 0.06  # lessons about riskier votes than this count for less
-_FLOOR = 0.06  # of the risk of a typical clear vote
+_FLOOR_SHARE, _MAX_FLOOR = 0.2, 0.0035  # the share is of the risk of a typical clear vote
 _CAUTION = 0.1  # standard deviations
 _MAX_RISK_IN_BUDGETS = 4  # no single hit may be much riskier than the budget, however safe the others
 _MIN_AUDIT_RATE, _MAX_AUDIT_RATE = 0.02, 0.25
@@ -91,7 +90,7 @@ class Learner:
         """Return the chance that the vote is wrong, leaning high while the weights are in doubt."""
         doubt = features @ self._state["spread"] @ features
         # However clear a vote is, a model that is erratic elsewhere can be erratic there too.
-        floor = _FLOOR * _sigmoid(self._state["weights"][0])
+        floor = min(_FLOOR_SHARE * _sigmoid(self._state["weights"][0]), _MAX_FLOOR)
         return floor + (1 - floor) * _sigmoid(features @ self._state["weights"] + _CAUTION * math.sqrt(doubt))
 
     def risk_of_vote_alone(self, features: Features) -> float:
@@ -103,7 +102,7 @@ class Learner:
         if self.lessons < MIN_LESSONS:
             return 0
         optimism = max(1.0, float((self._state["errors"] + 10) / (self._state["expected"] + 10)))
-        target = _SPEND * budget / optimism
+        target = budget / optimism
         affordable = _RISKS[np.cumsum(self._state["traffic"] * (_RISKS - target)) < 0]
         return min(float(affordable.max(initial=target)), _MAX_RISK_IN_BUDGETS * target)
 

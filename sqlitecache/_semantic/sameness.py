@@ -14,10 +14,9 @@ from .sketch import grams
 from .wording import Wording, clauses, length, moved_by, read, small_edit
 
 _MIN_PROSE = 4  # words: anything shorter is a value, and must match
-_MIN_LIKENESS = 0.6
-_MIN_LIKENESS_WITH_FIGURES = 0.52  # two answers rarely share several figures by chance
+_MIN_LIKENESS = (0.6, 0.56, 0.52)  # by the figures that they share, which two answers rarely do by chance
 _SAME_SUBJECT, _SAME_STATEMENT = 0.5, 0.7  # overlaps between two clauses
-_STEM = 5  # letters
+_STEM = 4  # letters
 
 
 def same_answer(a: Any, b: Any, custom: SameAnswer | None, lexicon: Callable[[], Lexicon] | None) -> bool:
@@ -44,7 +43,7 @@ def _same_prose(a: Wording, b: Wording, lexicon: Lexicon) -> bool:
     first, second = lexicon.vectors.of([a.text, b.text])
     likeness = (float(first @ second) + _overlap(a, b)) / 2
     return (
-        likeness >= (_MIN_LIKENESS_WITH_FIGURES if len(set(a.figures)) > 1 else _MIN_LIKENESS)
+        likeness >= _MIN_LIKENESS[min(len(set(a.figures)), 2)]
         and lexicon.figures(a) == lexicon.figures(b)
         and same_language(a.text, b.text)
         and not (_edited_inside_a_clause(a, b, lexicon) or _denies(a, b, lexicon) or _denies(b, a, lexicon))
@@ -79,7 +78,8 @@ def _denies(a: Wording, b: Wording, lexicon: Lexicon) -> bool:
             continue
         overlap, closest = max((_overlap(clause, other), other) for other in others)
         # "No fee" may be reworded as "free", but "no refund" not as "refundable".
-        restated = overlap >= _SAME_STATEMENT or any(word[:_STEM] in closest.text for word in _negated(clause, lexicon))
+        stems = tuple(word[:_STEM] for word in _negated(clause, lexicon))
+        restated = overlap >= _SAME_STATEMENT or any(word.startswith(stems) for word in closest.words)
         if overlap >= _SAME_SUBJECT and restated and not lexicon.negates(closest):
             return True
     return False
@@ -89,7 +89,8 @@ def _negated(clause: Wording, lexicon: Lexicon) -> list[str]:
     """Return the two longer words after a negation, or the whole clause where that does not show its scope."""
     for at, word in enumerate(clause.words):
         if word.isascii() and lexicon.negates(read(word)):
-            return [after for after in clause.words[at + 1 :] if len(after) > 3][:2] or list(clause.words)
+            longer = [after for after in clause.words[at + 1 :] if len(after) >= _STEM]
+            return [after for after in longer[:2] if not lexicon.are_fillers([after])] or list(clause.words)
     return list(clause.words)
 
 

@@ -16,7 +16,7 @@ from .._rules.forks import ForkAware
 from . import files, schema
 from .errors import CacheFileError, StoreError
 
-MAX_READERS = 8
+MAX_READERS = 32
 _RETRY_SECONDS = 0.001
 _FAULTS = (apsw.Error, OSError, UnicodeDecodeError)
 # A connection remembers what it read, and that the file was read-only, even once the file is mended.

@@ -45,14 +45,6 @@ class Entry(NamedTuple):
         return self.id, self.value, self.negative, self.category, self.tokens, self.envelope
 
 
-class History(NamedTuple):
-    """What the file knows of a question that has no live entry."""
-
-    had_entry: bool
-    complained: bool
-    latest_order: int
-
-
 class Selection(NamedTuple):
     """Entries picked by an operator. A field left as None matches anything."""
 
@@ -101,15 +93,6 @@ def get(db: Connection, slot: int) -> Entry | None:
 def get_live(db: Connection, now: float, slot: int, entry_id: str) -> Entry | None:
     found = rows(db, f"SELECT {_COLUMNS} FROM entries WHERE {_LIVE} AND slot = ?2 AND id = ?3", (now, slot, entry_id))
     return next((entry for entry in map(Entry._make, found) if is_intact(entry.id, entry.value)), None)
-
-
-def history(db: Connection, slot: int) -> History:
-    known, complained, order = db.execute(
-        "SELECT EXISTS (SELECT 1 FROM entries WHERE slot = ?1) OR EXISTS (SELECT 1 FROM examples WHERE slot = ?1),"
-        " EXISTS (SELECT 1 FROM complaints WHERE slot = ?1), (SELECT coalesce(max(seq), 0) FROM orders)",
-        (slot,),
-    ).get
-    return History(bool(known), bool(complained), order)
 
 
 def ordered_deadline(db: Connection, entry: Entry, since_order: int) -> float | None:

@@ -42,10 +42,6 @@ def known(db: Connection) -> list[KnownRoute]:
     return [KnownRoute(Route(*row[:4]), *row[4:]) for row in found]
 
 
-def has_examples(db: Connection, route: Route) -> bool:
-    return bool(db.execute(f"SELECT has_examples FROM routes WHERE {_IS_ROUTE}", route).get)
-
-
 def other_versions(db: Connection, route: Route) -> list[Route]:
     """Return the latest routes that differ from this one in model or prompt version alone."""
     found = rows(
