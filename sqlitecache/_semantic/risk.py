@@ -16,7 +16,7 @@ Features = NDArray[np.float64]
 
 MIN_LESSONS = 50
 FOCUS = 0.06  # lessons about riskier votes than this count for less
-_FLOOR_SHARE, _MAX_FLOOR = 0.2, 0.0035  # the share is of the risk of a typical clear vote
+_FLOOR_SHARE, _MAX_FLOOR = 0.165, 0.0033  # the share is of the risk of a typical clear vote
 _CAUTION = 0.1  # standard deviations
 _MAX_RISK_IN_BUDGETS = 4  # no single hit may be much riskier than the budget, however safe the others
 _MIN_AUDIT_RATE, _MAX_AUDIT_RATE = 0.02, 0.25

@@ -92,7 +92,7 @@ def test_a_month_of_churn_levels_off(open_cache, path, clock, monkeypatch, task,
 
 def test_prune_gives_space_back_and_keeps_what_is_live(open_cache, path):
     cache = open_cache(policies=BY_THRESHOLD)
-    fill(cache, 600, task="classify", category="old")
+    fill(cache, 1200, task="classify", category="old")
     ask(cache, "card lost", task="classify")
     full = used_bytes(path)
     cache.expire(category="old")
