@@ -19,7 +19,7 @@ from .._rules.requests import Request, Requests
 from .._rules.values import Result
 from .._store import Store, StoreError
 from . import erasing, operations
-from .functions import CachedFunction, FunctionNames
+from .functions import CachedFunction
 from .housekeeper import Housekeeper
 from .meter import Meter
 from .path import RequestPath
@@ -60,7 +60,6 @@ class Cache:
         if not isinstance(max_size, int | float) or not max_size >= MIN_SIZE:
             raise ValueError(f"max_size must be at least {MIN_SIZE:,} bytes, not {max_size!r}")
         self._clock, self._max_size = clock, max_size
-        self._function_names = FunctionNames()
         self._store, self._meter = Store(path, create=True, patience=_PATIENCE), Meter()
         try:
             self._store.open()
@@ -154,10 +153,12 @@ class Cache:
         ttl: Duration | None = None,
         valid_until: datetime | None = None,
         scope: str | int | None = None,
+        name: str | None = None,
     ) -> Callable[[Callable[P, Any]], Callable[P, Any]]:
         """Cache a `def` or `async def` whose first argument is the text. It then returns the bare value.
 
-        Its other arguments and its qualified name join `params`.
+        Its other arguments and its qualified name join `params`. One that holds an object, such as a bound method,
+        reuses answers within this process only, unless `name` says which of its kind it is.
         """
         options_with = functools.partial(
             self._requests.options,
@@ -172,7 +173,7 @@ class Cache:
         self._requests.request("", options_with(params), scope)  # a bad option raises here, not at the first call
 
         def decorate(function: Callable[P, Any]) -> Callable[P, Any]:
-            described = CachedFunction(function, self._function_names, params)
+            described = CachedFunction(function, name, params)
             # The usual call passes the text alone, and its options never change.
             usual_options = functools.cache(lambda: options_with(described.split(("",), {})[1]))
 

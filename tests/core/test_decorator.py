@@ -1,9 +1,68 @@
 import asyncio
+import functools
 import inspect
 
 import pytest
 
 from sqlitecache import Answer
+
+from ..helpers import python
+
+SHOP = """
+import functools, os, sys
+from sqlitecache import Cache
+
+path, SHOP = sys.argv[1:]
+cache = Cache(path)
+cached = cache.cached(task="notes", model="m")
+
+class Shop:
+    def __init__(self, name):
+        self.name = name
+
+    def ask(self, text):
+        return self.name
+
+    @classmethod
+    def of_the_class(cls, text):
+        return SHOP
+
+def holding(call):
+    return lambda text: call(text)
+
+def retrying(function):
+    attempts = []
+    return functools.wraps(function)(lambda text: attempts.append(1) or function(text))
+
+def plain(text):
+    return SHOP
+
+@cached
+@retrying
+def retried(text):
+    return SHOP
+
+def with_constants(limit, module):
+    return lambda text: SHOP if limit and module and text not in {"x", "y", "z"} else ""
+
+print(*(function("q") for function in eval(os.environ["FUNCTIONS"])))
+"""
+
+
+def at_the_top(text):
+    return "top"
+
+
+@pytest.fixture
+def run_shop(path, tmp_path, monkeypatch):
+    """Run some of the functions above in a new process, and return their answers."""
+
+    def run(functions, shop, script="bot.py"):
+        monkeypatch.setenv("FUNCTIONS", functions)
+        (tmp_path / script).write_text(SHOP)
+        return python(tmp_path / script, path, shop).split()
+
+    return run
 
 
 @pytest.fixture
@@ -52,7 +111,19 @@ def test_two_functions_never_share_answers(cached):
     def keeping_no_name(function):
         return lambda text: function(text)
 
+    def ending_with(ending, function):
+        return functools.wraps(function)(lambda text: function(text) + ending)
+
+    def assigning_later(words):
+        function = cached(lambda text: later)
+        later = words
+        return function
+
+    assert [assigning_later(words)("q") for words in "ef"] == ["e", "f"]
     functions = [first, second, lambda text: "third", lambda text: "fourth", saying("a"), saying("b")]
+    functions += [ending_with(ending, function) for ending in "!?" for function in (first, at_the_top)]
+    functions += [lambda text: "".join(c + "g" for c in text), lambda text: "".join(c + "h" for c in text)]
+    functions += [keeping_no_name(lambda text, words=words: words) for words in "ij"]
     functions += [saying(("c",)), saying(("d",)), keeping_no_name(first), keeping_no_name(second)]
     assert [cached(function)("q") for function in functions] == [function("q") for function in functions]
 
@@ -92,4 +163,27 @@ def test_functions_that_differ_only_in_the_objects_they_hold_share_no_answers(ca
         return lambda text: settings["name"]
 
     functions = [Shop("a").ask, Shop("b").ask, closing_over({"name": "c"}), closing_over({"name": "d"})]
-    assert [cache.cached(task="faq", model="m")(function)("Who are you?") for function in functions] == list("abcd")
+    functions += [type("Made", (), {"name": name, "ask": classmethod(Shop.ask)}).ask for name in "ef"]
+    assert [cache.cached(task="faq", model="m")(function)("Who are you?") for function in functions] == list("abcdef")
+
+
+def test_nor_do_they_across_processes(run_shop):
+    held = "Shop(SHOP).ask, holding(Shop(SHOP).ask), holding(functools.partial(Shop.ask, Shop(SHOP)))"
+    assert [run_shop(f"map(cached, [{held}])", shop) for shop in "ab"] == [["a"] * 3, ["b"] * 3]
+
+
+def test_ordinary_and_named_functions_keep_their_answers_after_a_restart(run_shop):
+    ordinary = "retried, *map(cached, [plain, holding(plain), Shop.of_the_class, with_constants((1, 'a'), os)])"
+    functions = f"[{ordinary}, cache.cached(task='notes', model='m', name='north')(Shop(SHOP).ask)]"
+    assert [run_shop(functions, shop) for shop in "ab"] == [["a"] * 6] * 2
+
+
+def test_two_scripts_functions_of_one_name_share_no_answers(run_shop):
+    assert [run_shop("[retried]", shop, f"{shop}.py") for shop in "ab"] == [["a"], ["b"]]
+
+
+def test_one_object_keeps_its_answers_within_a_process_and_the_log_names_the_way_further(open_cache, model, caplog):
+    for _ in range(2):
+        open_cache().cached(task="notes", model="m")(lambda text: model(text))("q")
+    assert model.asked == ["q"]
+    assert caplog.text.count("cached(name=...)") == 1
