@@ -9,6 +9,7 @@ import regex
 from .._rules.keys import ResultId
 from .._rules.normalize import plain_characters
 from .._rules.policy import check_name
+from .._rules.scopes import lies_in
 from .._rules.values import storable, texts_in
 from .._store import Connection, Store, erasure, evidence
 
@@ -33,7 +34,7 @@ class Target:
 
     def covers(self, question: str, scope: str | None, value: str | None = None, envelope: str | None = None) -> bool:
         if self.phrase is None:
-            return self.everything or (scope is not None and scope == self.scope)
+            return self.everything or bool(scope and self.scope and lies_in(scope, self.scope))
         texts = [question, scope or "", *_spellings(value), *_spellings(envelope)]
         return any(self.phrase in _fold(text) for text in texts)
 

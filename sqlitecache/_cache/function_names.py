@@ -33,7 +33,7 @@ def _describe(held: object, objects: list[object], enclosing: tuple[FunctionType
         return [_describe(item, objects, enclosing) for item in held]
     if inspect.ismodule(held):
         return {"module": held.__name__}
-    if inspect.isclass(held) and getattr(sys.modules.get(held.__module__), held.__qualname__, None) is held:
+    if inspect.isclass(held) and _is_importable(held):
         return {"class": f"{held.__module__}.{held.__qualname__}"}
     if inspect.ismethod(held):
         return {"method": _describe((held.__func__, held.__self__), objects, enclosing)}
@@ -60,6 +60,10 @@ def _own_name(function: Callable[..., Any]) -> str | None:
     if getattr(bearer, "__func__", bearer) is not function:
         return None
     return f"{_module_of(inner)}.{inner.__code__.co_qualname}"
+
+
+def _is_importable(kind: type) -> bool:
+    return getattr(sys.modules.get(kind.__module__), kind.__qualname__, None) is kind
 
 
 def _module_of(function: FunctionType) -> str:

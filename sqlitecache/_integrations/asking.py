@@ -12,6 +12,7 @@ from .._cache.miss import Miss
 from .._rules.events import Event
 from .._rules.keys import ResultId
 from .._rules.requests import Request
+from .._rules.scopes import nested
 from .._rules.values import Result, is_empty, is_unanswerable, to_json
 from .conversation import Conversation, Json
 from .settings import Settings
@@ -48,10 +49,8 @@ class Asking:
         self.request = self._key(cache, settings, prompt)
 
     def _key(self, cache: Cache, settings: Settings, prompt: Prompt) -> Request:
-        # The first of these is the scope. The others still keep requests apart.
-        owners = [owner for owner in (settings.scope, *self._end_users) if owner is not None and str(owner).strip()]
-        others = [*settings.outer_scopes, *owners[1:]]
-        own = {"params": settings.params, "model": settings.model and prompt.model, "scopes": others}
+        scope, nesting = nested([*settings.scopes, *self._end_users])
+        own = {"params": settings.params, "model": settings.model and prompt.model, "scopes": nesting}
         params = _condensed({"messages": prompt.conversation.context, **prompt.params})
         params |= {f"cache.{name}": value for name, value in own.items() if value}
         options = cache._requests.options(
@@ -64,7 +63,9 @@ class Asking:
             0 if self._uncacheable else settings.ttl,
             settings.valid_until,
         )
-        return cache._requests.request(prompt.conversation.question, options, owners[0] if owners else None)
+        if settings.anonymous and not self._end_users and options.answer_type == "personal":
+            scope = None  # the shop's scope is one that strangers share
+        return cache._requests.request(prompt.conversation.question, options, scope)
 
     def count_scoping(self) -> None:
         if self._end_users:

@@ -41,7 +41,13 @@ class Settings:
     per_user: bool = True
     after_tools: bool = False
     bypass: bool = False
-    outer_scopes: tuple[str, ...] = ()  # those that a request's own scope lies within
+    outer_scopes: tuple[str, ...] = ()  # those that `scope` lies within: two shops may each have a customer 42
+    anonymous: bool = False  # the request's own scope was given, but empty
+
+    @property
+    def scopes(self) -> tuple[str, ...]:
+        """Return every scope that the request lies in, the outermost first."""
+        return self.outer_scopes if _is_blank(self.scope) else (*self.outer_scopes, str(self.scope))
 
     def checked(self) -> Self:
         """Raise now for a bad option: an SDK would report it as a connection error, and retry."""
@@ -66,9 +72,12 @@ class Settings:
     def overlaid(self, options: Mapping[str, Any]) -> Self:
         implied: dict[str, Any] = {}
         if "scope" in options:
-            implied["per_user"] = False  # the caller has said whose request it is
-            if self.scope is not None and str(self.scope) != str(options["scope"]):
-                implied["outer_scopes"] = (*self.outer_scopes, str(self.scope))  # two tenants may each have a user 42
+            anonymous = _is_blank(options["scope"])
+            implied = {
+                "anonymous": anonymous,
+                "per_user": self.per_user and anonymous,  # off once the caller has said whose request it is
+                "outer_scopes": self.scopes,
+            }
         return dataclasses.replace(self, **{**implied, **options})
 
     def overlaid_by_header(self, header: str) -> Self:
@@ -83,10 +92,8 @@ def given_options(options: RequestOptions) -> dict[str, Any]:
     known = RequestOptions.__annotations__
     if unknown := options.keys() - known:
         raise TypeError(f"{min(unknown)} is not an option of one request: use {', '.join(known)}")
-    given = {name: value for name, value in options.items() if value is not None}
+    given = {name: value for name, value in options.items() if value is not None or name == "scope"}
     Settings("any").overlaid(given).checked()
-    if not str(given.get("scope", "")).strip():
-        given.pop("scope", None)  # a missing customer id must not switch off the other scopes
     return given
 
 
@@ -99,3 +106,7 @@ def cache_options(**options: Unpack[RequestOptions]) -> dict[str, str]:
     if "ttl" in given:
         given["ttl"] = seconds("ttl", given["ttl"])
     return {OPTIONS_HEADER: json.dumps(given, default=datetime.isoformat)}
+
+
+def _is_blank(scope: object) -> bool:
+    return scope is None or not str(scope).strip()

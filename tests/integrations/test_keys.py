@@ -38,6 +38,8 @@ def test_only_the_question_is_embedded(bot, embedder):
         {"extra_body": {"tool_choice": "none"}},
         {"extra_headers": {"anthropic-beta": "longer-answers"}},
         {"extra_headers": {"x-gateway-route": "cheap"}},
+        {"extra_headers": {"host": "other-model.test"}},
+        {"extra_headers": {"x-amzn-sagemaker-target-model": "other"}},
         {"extra_query": {"api-version": "2"}},
     ],
     ids=str,
@@ -61,7 +63,8 @@ def test_ids_and_tracing_do_not_change_the_key(bot):
     def traced(n):
         messages = [{"role": role, "content": "Hello", "id": f"{role}{n}"} for role in ("user", "assistant")]
         messages.append({"role": "user", "content": QUESTION, "id": f"last{n}"})
-        return source(bot, messages, extra_headers={"traceparent": str(n)}, extra_body={"metadata": {"trace": str(n)}})
+        headers = dict.fromkeys(("traceparent", "x-amzn-trace-id", "x-amz-date"), str(n))
+        return source(bot, messages, extra_headers=headers, extra_body={"metadata": {"trace": str(n)}})
 
     assert [traced(1), traced(2)] == ["model", "exact"]
 
@@ -127,6 +130,38 @@ def test_a_clients_scope_keeps_its_users_apart_from_each_other_and_from_other_cl
         bot.wrap(cache, scope=shop)
         assert [source(bot, user=user) for user in ("ann", "bob", "ann")] == ["model", "model", "exact"]
         assert source(bot, extra_headers=cache_options(scope=42)) == "model"
+    assert source(bot.wrap(cache, scope=42), extra_headers=cache_options(scope=42)) == "model"
+    assert source(bot) == "model"  # customer 42 is not shop 42
+
+
+def test_scopes_that_read_alike_once_nested_are_kept_apart(bot, cache):
+    pairs = [("a", "b › c"), ("a › b", "c"), (None, "a › b › c"), ("a ›", "b"), ("a", "› b")]
+    assert {source(bot.wrap(cache, scope=shop), user=user) for shop, user in pairs} == {"model"}
+
+
+@pytest.mark.parametrize("ann", [{"user": "ann"}, {"extra_headers": cache_options(scope="ann")}], ids=["user", "scope"])
+def test_a_customer_inside_a_clients_scope_is_erased_by_either_name(bot, cache, ann):
+    bot.wrap(cache, scope="north").ask(user="anna")
+    bot.ask(**ann)
+    assert cache.erase(scope="ann") == 1
+    assert [source(bot, user="anna"), source(bot, **ann)] == ["exact", "model"]
+    assert cache.erase(scope="north") == 2
+
+
+@pytest.mark.parametrize("missing", [None, ""])
+def test_strangers_without_an_id_share_no_personal_answer_through_the_clients_scope(bot, cache, missing):
+    bot.wrap(cache, scope="north")
+    personal, factual = (cache_options(scope=missing, answer_type=kind) for kind in ("personal", "factual"))
+    assert [source(bot, extra_headers=personal) for _ in range(2)] == ["model", "model"]
+    assert [source(bot, user="ann", extra_headers=personal) for _ in range(2)] == ["model", "exact"]
+    assert [source(bot, extra_headers=factual) for _ in range(2)] == ["model", "exact"]
+    assert source(bot.wrap(cache), extra_headers=factual) == "model"
+
+
+def test_two_tool_calls_that_are_given_by_id_alone_are_not_taken_for_one(make_bot, cache):
+    bot = make_bot("responses").wrap(cache, after_tools=True)
+    question = {"role": "user", "content": "What is in the picture?"}
+    assert {source(bot, [{"type": "image_generation_call", "id": name}, question]) for name in "ab"} == {"model"}
 
 
 def test_options_hold_for_one_request(bot, cache, clock, provider):
@@ -233,9 +268,10 @@ def test_a_hit_that_this_cache_cannot_continue_is_an_error_that_names_the_way_ou
         ("responses", {"moderation": {"model": "omni"}}),
         ("chat", {"web_search_options": {}}),
         ("messages", {"container": "container_1"}),
+        ("messages", {"thread": {"type": "create"}}),
     ],
 )
 def test_requests_that_only_the_provider_can_honour_are_not_cached(make_bot, provider, api, state):
     bot = make_bot(api)
-    assert [source(bot, **state), source(bot, **state)] == ["model", "model"]
+    assert [source(bot, extra_body=state), source(bot, extra_body=state)] == ["model", "model"]
     assert state.items() <= provider.seen[-1].body.items()

@@ -206,3 +206,41 @@ def test_a_call_that_began_before_an_expire_is_not_stored(llm_cache):
     assert llm_cache.lookup(QUESTION, "llm") is None
     llm_cache.update(late, "llm", [Generation(text="new policy")])
     assert llm_cache.lookup(QUESTION, "llm") == [Generation(text="new policy")]
+
+
+@pytest.mark.parametrize(
+    "state",
+    [{"conversation": "conv_1"}, {"previous_response_id": "resp_1"}, {"extra_body": {"thread": {"type": "create"}}}],
+    ids=str,
+)
+@pytest.mark.parametrize("given_to", ["call", "model"])
+def test_requests_that_only_the_provider_can_honour_are_not_cached(llm_cache, provider, state, given_to):
+    of_call, of_model = (state, {}) if given_to == "call" else ({}, state)
+    fields = of_model if "extra_body" in of_model else {"model_kwargs": of_model}
+    llm = ChatOpenAI(api_key=API_KEY, base_url=f"{provider.url}/v1", use_responses_api=True, cache=llm_cache, **fields)
+    assert [llm.invoke("Yes", **of_call).text for _ in range(2)] == [ANSWER] * 2
+    assert provider.calls == 2
+
+
+def test_customers_whose_history_the_provider_keeps_share_no_answer(llm_cache, provider):
+    llm = ChatOpenAI(api_key=API_KEY, base_url=f"{provider.url}/v1", use_previous_response_id=True, cache=llm_cache)
+    provider.say = lambda body: Say(body.get("previous_response_id", "first turn"))
+
+    def name_of(customer):
+        return llm.invoke([AIMessage("Anything else?", response_metadata={"id": customer}), "What is my name?"]).text
+
+    assert [name_of("resp_ann"), name_of("resp_bob")] == ["resp_ann", "resp_bob"]
+    assert [llm.invoke(QUESTION).text for _ in range(2)] == ["first turn"] * 2
+    assert provider.calls == 3
+
+
+def test_a_tools_argument_may_be_named_like_the_providers_state(llm, provider):
+    with_tool = llm.bind_tools([pydantic.create_model("Paint", background=str)])
+    assert [with_tool.invoke(QUESTION).text for _ in range(2)] == [ANSWER] * 2
+    assert provider.calls == 1
+
+
+def test_a_text_prompt_that_looks_like_langchains_own_json_is_only_text(llm_cache):
+    llm = FakeListLLM(responses=["first", "second"], cache=llm_cache)
+    typed = '[{"lc": 1, "kwargs": {"type": "human", "content": 5}}]'
+    assert [llm.invoke(typed), llm.invoke(typed)] == ["first", "first"]

@@ -12,6 +12,11 @@ MALFORMED = (AttributeError, LookupError, RecursionError, TypeError, ValueError)
 """What reading JSON of an unexpected shape raises."""
 OWN_ID = "sqlitecache"
 USED_A_TOOL = "it holds a tool call, or something else that is not text"
+PROVIDERS_FIELDS = (
+    *("previous_response_id", "conversation", "thread", "container", "background"),
+    *("web_search_options", "moderation"),
+)
+"""They ask for more than an answer to this request: state that the provider keeps, a search, or a check."""
 
 # Every field that is not named here is part of the key, so that a new one gives a miss and never a wrong hit.
 _NOT_KEYED = ("model", "stream", "stream_options", "store", "metadata", "prompt_cache_key", "user", "safety_identifier")
@@ -36,22 +41,19 @@ class Dialect(abc.ABC):
     path: ClassVar[str]
     conversation_field: ClassVar[str] = "messages"
     request_id_header: ClassVar[str] = "x-request-id"
-    uncacheable_fields: ClassVar[tuple[str, ...]] = ()
-    """They ask for more than an answer to this request: state that the provider keeps, a search, or a check."""
     names_events: ClassVar[bool] = True
     end_of_stream: ClassVar[bytes] = b""
 
     def prompt(self, body: Json) -> Prompt:
         metadata = body.get("metadata") or {}
         names = (body.get("safety_identifier"), body.get("user"), metadata.get("user_id"))
-        needed = next((field for field in self.uncacheable_fields if body.get(field) not in (None, False)), None)
         return Prompt(
             split(self.messages(body)),
             str(body.get("model") or "").strip() or "unnamed",
             without(body, self.conversation_field, *_NOT_KEYED),
             [str(name) for name in dict.fromkeys(names) if name is not None and str(name).strip()],
             self.wants_json(body),
-            needed and f"only the provider can honour its {needed}",
+            why_only_the_provider(body),
         )
 
     def messages(self, body: Json) -> list[Json]:
@@ -104,6 +106,11 @@ class Dialect(abc.ABC):
     @abc.abstractmethod
     def events(self, reply: Json, body: Json) -> Iterator[Json]:
         """Yield the stream that amounts to a reply."""
+
+
+def why_only_the_provider(fields: Json) -> str | None:
+    needed = (name for name in PROVIDERS_FIELDS if fields.get(name) not in (None, False))
+    return next((f"only the provider can honour its {name}" for name in needed), None)
 
 
 def by_choice(slots: list[Slot]) -> list[list[Slot]]:

@@ -12,7 +12,6 @@ _NAMES = ("role", "type", "id")  # some servers repeat these in every delta
 
 class Chat(Dialect):
     path = "/chat/completions"
-    uncacheable_fields = ("web_search_options", "moderation")
     names_events = False
     end_of_stream = b"[DONE]"
 

@@ -14,7 +14,6 @@ _TOKEN_COUNTS = ("input_tokens", "output_tokens", "cache_creation_input_tokens",
 class Messages(Dialect):
     path = "/v1/messages"
     request_id_header = "request-id"
-    uncacheable_fields = ("container",)
 
     def wants_json(self, body: Json) -> bool:
         return asks_for_json((body.get("output_config") or {}).get("format") or body.get("output_format"))

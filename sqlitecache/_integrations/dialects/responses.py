@@ -33,12 +33,10 @@ _TEXT_EVENTS = {
 class Responses(Dialect):
     path = "/responses"
     conversation_field = "input"
-    uncacheable_fields = ("previous_response_id", "conversation", "background", "moderation")
 
     def prompt(self, body: Json) -> Prompt:
         prompt = super().prompt(body)
-        items = prompt.conversation.context
-        if any("role" not in item and item.get("type") in (None, "item_reference", "compaction") for item in items):
+        if any(map(_is_reference, prompt.conversation.context)):
             return prompt._replace(uncacheable="its input refers to items that only the provider can read")
         return prompt
 
@@ -120,6 +118,12 @@ class Responses(Dialect):
             events += [event | {"output_index": index} for event in _item_events(item)]
         events.append({"type": "response.completed", "response": reply})
         return (event | {"sequence_number": number} for number, event in enumerate(events))
+
+
+def _is_reference(item: Json) -> bool:
+    if "role" in item:
+        return False
+    return item.get("type") in (None, "item_reference", "compaction") or item.keys() <= {"type", "id", "status"}
 
 
 def _text_slots(parts: list[Json]) -> list[Slot]:

@@ -9,14 +9,13 @@ from datetime import timedelta
 from typing import Any
 
 import httpx2
-import orjson
 
 from ..._cache.miss import Miss
 from ..._rules.values import Result
-from ..asking import Asking, Reply, is_borrowed, text_of
+from ..asking import Asking, Reply, text_of
 from ..conversation import Json
 from ..dialects.base import MALFORMED, Dialect, overwrite
-from . import sse
+from . import hits, sse
 from .follow_ups import FollowUps
 from .relay import Relay
 from .tags import TaggedHeaders
@@ -124,12 +123,9 @@ class Exchange:
     def _served(self, outcome: Result | Miss) -> httpx2.Response | Miss:
         if isinstance(outcome, Miss):
             return outcome
-        try:
-            content = self._encoded(self._stored_reply(outcome))
-        except MALFORMED:  # the entry was imported, or its envelope is damaged: the value is enough
-            several = isinstance(outcome.value, list) and self._body.get("n") not in (None, 1)
-            texts = [text_of(value) for value in (outcome.value if several else [outcome.value])]
-            content = self._encoded(self._dialect.built(texts))
+        reply, content = hits.replayed(outcome, self._dialect, self._body, int(self._asking.path.clock()))
+        if self._follow_ups and self._body.get("store") is not False:
+            self._follow_ups.remember(reply["id"], self.request.content, "".join(self._dialect.texts(reply)))
         outcome._envelope = None
         headers = _STREAM_HEADERS if self.streamed else _JSON_HEADERS
         response = httpx2.Response(200, headers=headers, stream=httpx2.ByteStream(content), request=self.request)
@@ -137,27 +133,6 @@ class Exchange:
         response._content, response.is_closed, response.is_stream_consumed = content, True, True
         response.elapsed = _NO_TIME
         return self._tagged(response, self._asking.explained(outcome))
-
-    def _stored_reply(self, result: Result) -> Json:
-        reply: Json = orjson.loads(result._envelope or "")
-        first, *others = self._dialect.reply_slots(reply)
-        if not (first.text or others):
-            first.holder[first.field] = text_of(result.value)
-        if not is_borrowed(result):
-            return reply
-        return self._dialect.answer_only(reply) | {name: reply[name] for name in ("model", "usage") if name in reply}
-
-    def _encoded(self, stored: Json) -> bytes:
-        dialect = self._dialect
-        reply = dialect.issued(stored, self._body, int(self._asking.path.clock()))
-        if self._follow_ups and self._body.get("store") is not False:
-            self._follow_ups.remember(reply["id"], self.request.content, "".join(dialect.texts(reply)))
-        if not self.streamed:
-            return sse.json_bytes(reply)
-        events = [sse.encoded(event, named=dialect.names_events) for event in dialect.events(reply, self._body)]
-        if dialect.end_of_stream:
-            events.append(b"data: %b\n\n" % dialect.end_of_stream)
-        return b"".join(events)
 
     def _passed_on(self, upstream: httpx2.Response, **body: Any) -> httpx2.Response:
         headers = [

@@ -17,13 +17,15 @@ from ..settings import OPTIONS_HEADER, Settings
 from .exchange import Exchange
 from .follow_ups import FollowUps, RefusedError, follow_ups_of
 
-# Any other header is part of the key: beta flags and a gateway's routing change the answer.
+# Any other header is part of the key: beta flags and a gateway's routing, by `host` too, change the answer.
 _CREDENTIALS = (b"authorization", b"proxy-authorization", b"api-key", b"x-api-key", b"x-goog-api-key", b"cookie")
-_TRANSPORT = (b"host", b"accept", b"accept-encoding", b"connection", b"content-length", b"content-type", b"user-agent")
+_TRANSPORT = (b"accept", b"accept-encoding", b"connection", b"content-length", b"content-type", b"user-agent")
 _TRACING = (b"traceparent", b"tracestate", b"baggage", b"b3", b"sentry-trace", b"x-cloud-trace-context")
 _CALL_IDS = (b"idempotency-key", b"x-request-id", b"x-client-request-id", b"x-correlation-id")
-_UNKEYED_HEADERS = frozenset(_CREDENTIALS + _TRANSPORT + _TRACING + _CALL_IDS)
-_UNKEYED_FAMILIES = (b"x-stainless-", b"x-b3-", b"x-datadog-", b"x-amz")
+_AWS = (b"x-amz-date", b"x-amz-security-token", b"x-amz-content-sha256", b"x-amzn-trace-id")
+_UNKEYED_HEADERS = frozenset(_CREDENTIALS + _TRANSPORT + _TRACING + _CALL_IDS + _AWS)
+_UNKEYED_FAMILIES = (b"x-stainless-", b"x-b3-", b"x-datadog-")
+_RAW_OPTIONS_HEADER = OPTIONS_HEADER.encode()
 _END_USER_HEADER = "anthropic-user-profile-id"
 _REMEMBERED_REQUESTS = 256
 _MAX_REMEMBERED_BYTES = 64_000
@@ -47,7 +49,7 @@ class Gateway:
     def admit(self, request: httpx2.Request) -> Exchange | httpx2.Request | httpx2.Response:
         """Return an exchange with the cache, a request to send as it is, or a refusal."""
         started, headers = perf_counter(), _keyed_headers(request)
-        if headers and OPTIONS_HEADER in request.headers:
+        if _RAW_OPTIONS_HEADER in dict(headers):
             request = _copy(request)
         path = request.url.path
         dialect = next((dialect for dialect in self._dialects if path.endswith(dialect.path)), None)
@@ -88,7 +90,7 @@ class Gateway:
 
 def _keyed_headers(request: httpx2.Request) -> _Headers:
     return tuple(
-        (name, value)
+        (lowered, value)
         for name, value in request.headers.raw
         if (lowered := name.lower()) not in _UNKEYED_HEADERS and not lowered.startswith(_UNKEYED_FAMILIES)
     )
