@@ -9,7 +9,7 @@ from prometheus_client.registry import Collector
 
 from ._cache.cache import Cache
 from ._reports.metrics import metric_families, up
-from ._store import FAULTS, Store
+from ._store import Store
 
 __all__ = ["CacheCollector"]
 
@@ -39,5 +39,5 @@ class CacheCollector(Collector):
             # Opened for each scrape, so that it follows a file that has been replaced.
             with contextlib.closing(Store(self._path, create=False, patience=_PATIENCE)) as store, store.read() as db:
                 return metric_families(db, now)
-        except FAULTS:
+        except Exception:  # noqa: BLE001 - a damaged file can hand back anything, and the bot's other metrics matter
             return [up(False)]

@@ -7,13 +7,12 @@ import click
 from .._cache import erasing, operations
 from .._reports.names import check_names
 from .._reports.text import counted, iso, moment
-from .._reports.tracing import describe
+from .._reports.tracing import answer_of, describe
 from .._rules.keys import ResultId
 from .._store import entries
 from .._store.entries import Selection
 from .common import DURATION, db_option, examples, json_option, now, open_store
 from .terminal import print_fields, print_json, progress, say
-from .trace import answer_of
 
 _dry_run_option = click.option("--dry-run", is_flag=True, help="Count, and change nothing.")
 
@@ -37,9 +36,10 @@ def expire(after: float, dry_run: bool, db: str | None, as_json: bool, **names: 
     if selection == Selection():
         raise click.UsageError("say what to expire with --category, --task, --model or --id")
     store = open_store(db)
-    with store.read() as connection:
-        touched = entries.count(connection, selection, started)
-    if not dry_run:  # even with no entries: evidence outlives them, and a model call may be under way
+    if dry_run:
+        with store.read() as connection:
+            touched = entries.count(connection, selection, started)
+    else:
         touched = operations.expire(store, selection, after, started)
     if not touched:
         check_names(store, selection)
@@ -77,7 +77,7 @@ def wrong(id: str, db: str | None, as_json: bool) -> None:
 
 
 @click.command(epilog=examples("erase --scope customer-4711", 'erase --matching "ana@example.com" --dry-run'))
-@click.option("--scope", help="Everything in this scope.")
+@click.option("--scope", help="Everything in this scope, also where it lies inside another.")
 @click.option("--id", help="The question of a result or an entry, and the entry that answered it.")
 @click.option("--matching", metavar="TEXT", help="Whatever has TEXT in its question, answer or scope, in any case.")
 @click.option("--all", "everything", is_flag=True, help="Every entry and all that was learned. Statistics stay.")

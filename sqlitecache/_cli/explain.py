@@ -5,9 +5,9 @@ from typing import Any
 import click
 
 from .._reports.routes import find_route
+from .._reports.tracing import answer_of
 from .common import db_option, examples, json_option, now, open_store
 from .terminal import print_fields, print_json, print_table, progress, say
-from .trace import answer_of
 
 _MARKS = {True: "pass", False: "miss", None: "-   "}
 _OUTCOMES = {

@@ -6,7 +6,7 @@ import click
 
 from .._reports.text import counted, interval, percent
 from .common import examples, json_option, now, open_store
-from .sheets import destination_options, existing_store, file_options, reading, say_remarks, say_where
+from .file_options import destination_options, existing_store, file_options, reading, say_remarks, say_where
 from .terminal import print_json, print_table, progress, say
 
 if TYPE_CHECKING:

@@ -12,12 +12,11 @@ import click
 from .._cache import operations
 from .._reports.names import check_names
 from .._reports.text import counted
-from .._reports.tracing import describe
+from .._reports.tracing import answer_of, describe
 from .._rules.keys import ResultId
 from .._store import Connection, tallies
 from .common import DURATION, db_option, examples, json_option, now, open_store
 from .terminal import print_fields, print_json, say
-from .trace import answer_of
 
 _KEYS = {"r": "right", "y": "right", "w": "wrong", "n": "wrong", "s": "skip", "q": "quit", "": "quit"}
 

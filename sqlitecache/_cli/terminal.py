@@ -10,8 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 import click
 from rich.cells import cell_len, set_cell_size
 
-from .._reports.text import UNSAFE
-from .._reports.text import safe as safe
+from .._reports.text import UNSAFE, safe
 
 _UNSAFE_IN_JSON = re.compile(f"(?!\n){UNSAFE.pattern}")
 _GAP = "  "

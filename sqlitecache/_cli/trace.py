@@ -6,8 +6,8 @@ import click
 
 from .._cache.operations import select
 from .._reports.names import check_names
-from .._reports.text import answer_text, span
-from .._reports.tracing import describe, trace
+from .._reports.text import span
+from .._reports.tracing import answer_of, describe, trace
 from .._rules.keys import ResultId
 from .._store import entries
 from .._store.entries import Entry
@@ -74,7 +74,7 @@ def show(id: str, db: str | None, as_json: bool) -> None:
         say()
         say("The entry it came from", bold=True)
     if traced["entry"]:
-        print_entry(traced["entry"])
+        _print_entry(traced["entry"])
     else:
         say(f"Entry {result.entry_id} has gone, and is no longer served.")
     if hits := traced["semantic_hits"]:
@@ -88,11 +88,7 @@ def show(id: str, db: str | None, as_json: bool) -> None:
         )
 
 
-def print_entry(entry: dict[str, Any]) -> None:
+def _print_entry(entry: dict[str, Any]) -> None:
     shown = entry | {"answer": answer_of(entry), "live": "yes" if entry["live"] else "no: it is no longer served"}
     shown |= {"negative": None, "tokens": entry.get("tokens") or None}
     print_fields((name.replace("_", " "), value) for name, value in shown.items())
-
-
-def answer_of(entry: dict[str, Any]) -> str:
-    return "(the model could not answer)" if entry["answer"] is None else answer_text(entry["answer"])

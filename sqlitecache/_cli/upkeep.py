@@ -8,7 +8,7 @@ import click
 
 from .._cache import operations
 from .._cache.cache import MIN_SIZE
-from .._reports.routes import rebuild
+from .._reports.bot_route import rebuild
 from .._rules.embedding import DEFAULT_MODEL
 from .._store import Store, routes
 from .common import PATIENCE, db_option, examples, json_option, now, open_store

@@ -11,7 +11,7 @@ from .._rules.requests import Request, Requests
 from .._semantic.search import NEVER_SERVED, Search
 from .._semantic.verdict import Verdict
 from .._store import Store, entries, evidence, histories
-from .routes import BotRoute
+from .bot_route import BotRoute
 from .text import iso, stored_answer
 from .tracing import describe
 

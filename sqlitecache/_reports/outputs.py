@@ -18,7 +18,10 @@ def private_output(output: str | Path, cache: Path, *, overwrite: bool = True) -
     _check(target, cache.resolve())
     if target.exists() and not overwrite:
         raise ValueError(f"{target} exists: pass --force to replace it")
-    descriptor, name = tempfile.mkstemp(dir=target.parent, prefix=".sqlitecache-", suffix=target.suffix)
+    try:
+        descriptor, name = tempfile.mkstemp(dir=target.parent, prefix=".sqlitecache-", suffix=target.suffix)
+    except OSError as error:  # its own message names the draft, which the operator never typed
+        raise ValueError(f"cannot write in {target.parent}: {error.strerror}") from error
     os.close(descriptor)
     try:
         yield Path(name)

@@ -3,73 +3,20 @@
 import dataclasses
 import json
 import textwrap
-from dataclasses import dataclass
-from datetime import UTC, datetime
 from typing import Any
 
-from .._rules.embedding import DEFAULT_MODEL
-from .._rules.keys import Route, fingerprint, params_digest
-from .._rules.policy import TaskRule
-from .._rules.requests import Options, Requests
+from .._rules.keys import Route, params_digest
+from .._rules.requests import Requests
 from .._store import Store, routes
 from .._store.routes import KnownRoute
+from .bot_route import BotRoute, is_a_bots, name_of, rebuild
+from .text import moment
 
 _LISTED = 12
 
 
 class RouteError(ValueError):
     """What the operator typed names no route, or several. The message lists the choices, one on each line."""
-
-
-@dataclass(frozen=True)
-class BotRoute:
-    """How to act as the bot does, and where the command line cannot."""
-
-    options: Options
-    embedder: str = DEFAULT_MODEL  # a name or a folder, unless `own_embedder`
-    own_embedder: bool = False  # the bot passes an object, which only its process has
-    own_same_answer: bool = False  # likewise a function; `options` has the default in its place
-    scoped: bool = False
-    known: bool = False  # whether a bot has stored an answer under it
-    others: tuple[str, ...] = ()  # when it is not known, the routes that bots do use
-
-    @property
-    def name(self) -> str:
-        return name_of(self.options.route)
-
-    def describe(self) -> str:
-        return _describe(self.options.route, self.options.param_names)
-
-    def settings(self) -> str:
-        """Return what to note about a route that an operator fills before any bot has used it."""
-        return self.options.settings(
-            embedder=self.embedder, own_embedder=self.own_embedder, scoped=False, imported=True
-        )
-
-    def caveats(self, *, has_scope: bool = False) -> list[str]:
-        """Return a sentence for each way in which the command line's keys or verdicts may not be the bot's."""
-        caveats = []
-        if not self.known:
-            caveats.append(
-                f"No bot has stored an answer under {self.describe()}. A bot reaches these keys only with exactly"
-                " that model, prompt version and parameters; a decorated function or a wrapped client never does."
-            )
-            caveats += [f"The bot uses {other}." for other in self.others]
-        if self.scoped and not has_scope:
-            caveats.append("The bot passes a scope on this route, and a scoped request sees only its scope's entries.")
-        if self.own_embedder and self.options.rule.semantic != "off":
-            caveats.append(
-                f"The bot has its own embedder object, {self.embedder!r}, which the command line cannot load:"
-                " only exact matches apply here."
-            )
-        if self.own_same_answer:
-            caveats.append("The bot compares answers with its own function, which the command line cannot call.")
-        return caveats
-
-
-def name_of(route: Route) -> str:
-    """Return the short name by which an operator picks a route."""
-    return fingerprint(*route).hex()[:8]
 
 
 def find_route(
@@ -110,7 +57,7 @@ def find_route(
     typed = Requests({}).options(task, model, prompt_version, typed_params)
     if digest and typed_params is None:
         typed = dataclasses.replace(typed, route=typed.route._replace(params=digest))
-    bots = [known for known in of_task or everything if _is_a_bots(known)]
+    bots = [known for known in of_task or everything if is_a_bots(known)]
     if not bots:
         return BotRoute(typed)
     sibling = rebuild(bots[0])
@@ -120,18 +67,6 @@ def find_route(
     return dataclasses.replace(sibling, options=options, known=False, others=_used_by_bots(of_task))
 
 
-def rebuild(known: KnownRoute) -> BotRoute:
-    settings = json.loads(known.settings)
-    own_same_answer = settings["rule"]["same_answer"] is True
-    rule = TaskRule(**settings["rule"] | ({"same_answer": None} if own_same_answer else {}))
-    options = Options(
-        known.route, rule, settings["answer_type"], ttl=settings["ttl"], param_names=tuple(settings["params"])
-    )
-    return BotRoute(
-        options, settings["embedder"], settings["own_embedder"], own_same_answer, settings["scoped"], _is_a_bots(known)
-    )
-
-
 def _known(store: Store | None) -> list[KnownRoute]:
     if not store:
         return []
@@ -139,17 +74,13 @@ def _known(store: Store | None) -> list[KnownRoute]:
         return routes.known(db)
 
 
-def _is_a_bots(known: KnownRoute) -> bool:
-    return not json.loads(known.settings).get("imported")
-
-
 def _used_by_bots(of_task: list[KnownRoute]) -> tuple[str, ...]:
-    busiest = sorted(filter(_is_a_bots, of_task), key=lambda known: known.uses == 1)
+    busiest = sorted(filter(is_a_bots, of_task), key=lambda known: known.uses == 1)
     return tuple(f"{bot.describe()} (--route {bot.name})" for bot in map(rebuild, busiest[:3]))
 
 
 def _choose(store: Store, fitting: list[KnownRoute]) -> KnownRoute:
-    fitting = list(filter(_is_a_bots, fitting)) or fitting
+    fitting = list(filter(is_a_bots, fitting)) or fitting
     if len(fitting) > 1:
         # Each turn of a chat leaves a route with one answer. A new model or prompt version is never such a one-off.
         contents = _contents(store, fitting)
@@ -171,22 +102,12 @@ def _with_choices(heading: str, store: Store, choices: list[KnownRoute]) -> str:
     contents, lines = _contents(store, choices), [heading]
     for known in choices[:_LISTED]:
         entries, question = contents.get(known.route, (0, ""))
-        used = f"{datetime.fromtimestamp(known.used_at, UTC):%Y-%m-%d %H:%M} UTC"
+        used = moment(known.used_at)
         latest = f" for {textwrap.shorten(question[:45], 45)!r}" if question else ""
         lines.append(f"  {name_of(known.route)}  {rebuild(known).describe()}; {entries:,} stored, last {used}{latest}")
     if len(choices) > _LISTED:
         lines.append(f"  and {len(choices) - _LISTED} more: narrow them with --model or --prompt-version")
     return "\n".join(lines)
-
-
-def _describe(route: Route, param_names: tuple[str, ...]) -> str:
-    version = f"prompt version {route.prompt_version!r}" if route.prompt_version else "no prompt version"
-    params = f"parameters {', '.join(map(repr, param_names))}" if param_names else "no parameters"
-    if route.params and not param_names:
-        params = "the parameters of an export"
-    if param_names == ("arguments", "function", "params"):
-        params = "a decorated function"
-    return f"model {route.model!r}, {version}, {params}"
 
 
 def parse_params(params: str) -> dict[str, Any]:

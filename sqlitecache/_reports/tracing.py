@@ -7,7 +7,7 @@ from .._rules.keys import ResultId
 from .._store import Connection, entries, tallies
 from .._store.entries import Entry
 from .._store.tallies import Served
-from .text import iso, stored_answer
+from .text import answer_text, iso, stored_answer
 
 _HITS_SHOWN = 10
 
@@ -38,6 +38,10 @@ def describe(source: Source, now: float) -> dict[str, Any]:
         "complaints": source.complaints,
         "tokens": source.tokens,
     }
+
+
+def answer_of(entry: dict[str, Any]) -> str:
+    return "(the model could not answer)" if entry["answer"] is None else answer_text(entry["answer"])
 
 
 def trace(db: Connection, result: ResultId, now: float) -> dict[str, Any]:

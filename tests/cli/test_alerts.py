@@ -8,6 +8,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from sqlitecache import Policy
 from sqlitecache.prometheus import CacheCollector
 
+from ..helpers import sql
 from .bots import ask
 
 USUAL = {"exact": 500, "new": 500, "audit_right": 500}
@@ -96,3 +97,12 @@ def test_the_collector_survives_a_missing_file(path):
     registry.register(CacheCollector(path))
     assert registry.get_sample_value("sqlitecache_up") == 0
     assert not path.exists()
+
+
+def test_the_collector_survives_a_damaged_row(cache, path):
+    ask(cache, "hello")
+    cache.close()
+    sql(path, "UPDATE routes SET settings = '{'")
+    registry = CollectorRegistry()
+    registry.register(CacheCollector(path))
+    assert registry.get_sample_value("sqlitecache_up") == 0

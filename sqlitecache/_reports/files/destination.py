@@ -12,7 +12,8 @@ from ..._rules.keys import params_digest
 from ..._rules.policy import AnswerType
 from ..._rules.requests import Requests
 from ..._store import Store
-from ..routes import BotRoute, find_route, parse_params
+from ..bot_route import BotRoute
+from ..routes import find_route, parse_params
 from .limits import FileError
 from .reader import Record
 

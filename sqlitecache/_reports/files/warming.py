@@ -5,7 +5,7 @@ from typing import Any
 
 from ..._cache.loading import Item, Loader, Progress
 from ..._store import Store
-from ..routes import BotRoute
+from ..bot_route import BotRoute
 from ..text import iso
 from .destination import Destination, Placer
 from .limits import FileError
