@@ -8,10 +8,12 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Self, TypedDict, Unpack
 
+from .._rules.keys import fingerprint
 from .._rules.policy import AnswerType, Duration, check_name, seconds
 from .._rules.requests import Requests
 
-OPTIONS_HEADER = "x-sqlitecache-options"
+OPTION_HEADERS = "x-sqlitecache-"
+"""One header for each option, so that a request's options join a client's default ones."""
 
 
 class RequestOptions(TypedDict, total=False):
@@ -80,11 +82,14 @@ class Settings:
             }
         return dataclasses.replace(self, **{**implied, **options})
 
-    def overlaid_by_header(self, header: str) -> Self:
-        options = json.loads(header)
+    def overlaid_by_headers(self, headers: Mapping[str, str]) -> Self:
+        options = {name.removeprefix(OPTION_HEADERS): json.loads(value) for name, value in headers.items()}
+        settings = self
+        for name in [name for name in options if name.startswith("scope-")]:
+            settings = settings.overlaid({"scope": options.pop(name)})
         if "valid_until" in options:
             options["valid_until"] = datetime.fromisoformat(options["valid_until"])
-        return self.overlaid(options)
+        return settings.overlaid(options)
 
 
 def given_options(options: RequestOptions) -> dict[str, Any]:
@@ -105,7 +110,10 @@ def cache_options(**options: Unpack[RequestOptions]) -> dict[str, str]:
     given = given_options(options)
     if "ttl" in given:
         given["ttl"] = seconds("ttl", given["ttl"])
-    return {OPTIONS_HEADER: json.dumps(given, default=datetime.isoformat)}
+    if "scope" in given:  # under a name of its own, so that it lies within a default scope rather than replacing it
+        scope = given.pop("scope")
+        given[f"scope-{fingerprint(scope).hex()[:16]}"] = scope
+    return {OPTION_HEADERS + name: json.dumps(value, default=datetime.isoformat) for name, value in given.items()}
 
 
 def _is_blank(scope: object) -> bool:

@@ -177,6 +177,16 @@ def test_options_hold_for_one_request(bot, cache, clock, provider):
     assert not any("sqlitecache" in name for seen in provider.seen for name in seen.headers)
 
 
+def test_a_requests_options_join_those_of_its_client_and_keep_its_scope(bot, cache, provider):
+    shared = bot.client
+    for customer, expected in (("ann", "model"), ("bob", "model"), ("ann", "exact")):
+        bot.client = shared.with_options(default_headers=cache_options(scope=customer))
+        assert source(bot, extra_headers=cache_options(category="refunds", answer_type="open")) == expected
+        assert source(bot, extra_headers=cache_options(scope=42)) == expected
+    assert cache.expire(category="refunds") == 2
+    assert not any("sqlitecache" in name for seen in provider.seen for name in seen.headers)
+
+
 def test_bypass_neither_reads_nor_stores(bot, provider, stream):
     bot.ask()
     provider.say = Say("Fresh.")
@@ -188,7 +198,7 @@ def test_bypass_neither_reads_nor_stores(bot, provider, stream):
 
 def test_a_made_up_options_header_is_refused(bot, provider):
     with pytest.raises(bot.sdk.BadRequestError, match="cache_options"):
-        bot.ask(extra_headers={"x-sqlitecache-options": "scope=ann"})
+        bot.ask(extra_headers={"x-sqlitecache-scope": "ann"})
     assert not provider.calls
 
 

@@ -244,3 +244,8 @@ def test_a_text_prompt_that_looks_like_langchains_own_json_is_only_text(llm_cach
     llm = FakeListLLM(responses=["first", "second"], cache=llm_cache)
     typed = '[{"lc": 1, "kwargs": {"type": "human", "content": 5}}]'
     assert [llm.invoke(typed), llm.invoke(typed)] == ["first", "first"]
+
+
+def test_a_model_named_in_the_call_is_the_one_to_expire_by(llm, cache):
+    llm.bind(model="larger").invoke(QUESTION)
+    assert [cache.expire(model=name) for name in ("support", "larger")] == [0, 1]

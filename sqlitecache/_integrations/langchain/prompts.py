@@ -15,6 +15,7 @@ _UNREADABLE = (*MALFORMED, SyntaxError)
 _ROLES = {"human": "user", "HumanMessageChunk": "user", "ToolMessageChunk": "tool", "FunctionMessageChunk": "function"}
 _ABOUT_A_MESSAGE = ("type", "response_metadata", "usage_metadata")  # the model sees none of these
 _MODEL = re.compile(r"""["'](?:model|model_name|model_id)["'][:,] ["']([^"'\s][^"']*)""")
+_MODEL_OF_CALL = re.compile(r"\('model', '([^'\s][^']*)")
 _CLASS = re.compile(r"<class '([^']+)'>")
 _JSON_FORMAT = re.compile(r"response_format|json_schema|json_object|'tool_choice'")
 
@@ -25,7 +26,7 @@ class Call:
         chat = _chat(prompt)
         self.is_chat = chat is not None
         conversation, has_reply_ids = chat or (Conversation(prompt, []), False)
-        schemas, model = _schemas(llm_string), _MODEL.search(llm_string)
+        schemas, model = _schemas(llm_string), _MODEL_OF_CALL.search(llm_string) or _MODEL.search(llm_string)
         uncacheable = _why_only_the_provider(llm_string, has_reply_ids)
         if any(len(found) > 1 for found in schemas.values()):
             uncacheable = "two different classes have the name of its output schema"

@@ -2,7 +2,7 @@
 
 import functools
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from time import perf_counter
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from ..asking import Asking
 from ..conversation import Json
 from ..dialects.base import MALFORMED, Dialect
 from ..dialects.responses import Responses
-from ..settings import OPTIONS_HEADER, Settings
+from ..settings import OPTION_HEADERS, Settings
 from .exchange import Exchange
 from .follow_ups import FollowUps, RefusedError, follow_ups_of
 
@@ -25,7 +25,7 @@ _CALL_IDS = (b"idempotency-key", b"x-request-id", b"x-client-request-id", b"x-co
 _AWS = (b"x-amz-date", b"x-amz-security-token", b"x-amz-content-sha256", b"x-amzn-trace-id")
 _UNKEYED_HEADERS = frozenset(_CREDENTIALS + _TRANSPORT + _TRACING + _CALL_IDS + _AWS)
 _UNKEYED_FAMILIES = (b"x-stainless-", b"x-b3-", b"x-datadog-")
-_RAW_OPTIONS_HEADER = OPTIONS_HEADER.encode()
+_RAW_OPTION_HEADERS = OPTION_HEADERS.encode()
 _END_USER_HEADER = "anthropic-user-profile-id"
 _REMEMBERED_REQUESTS = 256
 _MAX_REMEMBERED_BYTES = 64_000
@@ -49,7 +49,7 @@ class Gateway:
     def admit(self, request: httpx2.Request) -> Exchange | httpx2.Request | httpx2.Response:
         """Return an exchange with the cache, a request to send as it is, or a refusal."""
         started, headers = perf_counter(), _keyed_headers(request)
-        if _RAW_OPTIONS_HEADER in dict(headers):
+        if any(name.startswith(_RAW_OPTION_HEADERS) for name, _ in headers):
             request = _copy(request)
         path = request.url.path
         dialect = next((dialect for dialect in self._dialects if path.endswith(dialect.path)), None)
@@ -67,7 +67,7 @@ class Gateway:
 
     def _read(self, dialect: Dialect, url: str, raw_headers: _Headers, content: bytes) -> _Reading:
         headers = dict(httpx2.Headers(raw_headers).items())
-        settings = self._settings_with(headers.pop(OPTIONS_HEADER, None))
+        settings = self._settings_with({name: headers.pop(name) for name in _options_among(headers)})
         body = given = json.loads(content.decode())
         if follow_ups := self._follow_ups_for(dialect):
             body = follow_ups.spelled_out(given)
@@ -78,11 +78,11 @@ class Gateway:
         new_content = None if body is given else json.dumps(body).encode()
         return _Reading(Asking(self._cache, settings, prompt), body, new_content)
 
-    def _settings_with(self, header: str | None) -> Settings:
+    def _settings_with(self, options: dict[str, str]) -> Settings:
         try:
-            return self._settings.overlaid_by_header(header) if header else self._settings
+            return self._settings.overlaid_by_headers(options) if options else self._settings
         except MALFORMED:
-            raise RefusedError(f"the {OPTIONS_HEADER} header must come from one call of cache_options()") from None
+            raise RefusedError(f"headers that start with {OPTION_HEADERS} must come from cache_options()") from None
 
     def _follow_ups_for(self, dialect: Dialect) -> FollowUps | None:
         return self._follow_ups if isinstance(dialect, Responses) else None
@@ -96,10 +96,15 @@ def _keyed_headers(request: httpx2.Request) -> _Headers:
     )
 
 
+def _options_among(headers: Iterable[str]) -> list[str]:
+    return [name for name in headers if name.startswith(OPTION_HEADERS)]
+
+
 def _copy(request: httpx2.Request, content: bytes | None = None) -> httpx2.Request:
-    """Return a request without the cache's header. The original keeps it, since the SDK may send that again."""
+    """Return a request without the cache's headers. The original keeps them, since the SDK may send that again."""
     headers = request.headers.copy()
-    headers.pop(OPTIONS_HEADER, None)
+    for name in _options_among(headers):
+        del headers[name]
     if content is not None:
         headers.pop("content-length", None)
         return type(request)(
