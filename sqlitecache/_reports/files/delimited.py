@@ -1,67 +1,88 @@
 """Read CSV and its cousins."""
 
 import csv
+import functools
+import io
 import itertools
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 
+from . import limits
 from .columns import Cells, Columns, Row, sheet_rows
-from .limits import HEADER_ROWS, MAX_BYTES, MAX_ROWS, FileError, check_limit
+from .decoding import Text
+from .limits import FileError, check_limit
 
 _SEPARATORS = ",;\t|"
 _SEPARATOR_LINE = re.compile(r'"?sep=([^"\n ])', re.IGNORECASE)
-_LINE = re.compile(r"[^\n]*\n|[^\n]+")
-_HEAD = 1_000_000  # characters
 
 
-def read_delimited(text: str, columns: Columns) -> Iterator[Row]:
+class _QuotingError(FileError):
+    pass
+
+
+def read_delimited(text: Text, columns: Columns) -> Iterator[Row]:
     """The separator is the one under which the header appears, so the commas in answers never sway it."""
-    csv.field_size_limit(MAX_BYTES)
-    declared = _SEPARATOR_LINE.match(text)
+    csv.field_size_limit(limits.MAX_LINE_CHARS)
+    declared = _SEPARATOR_LINE.match(text.head)
     for separator in declared[1] if declared else _SEPARATORS:
-        head = csv.reader(_lines(text[:_HEAD]), delimiter=separator, skipinitialspace=True)
-        rows = itertools.islice(enumerate(head, 1), 1 if declared else 0, HEADER_ROWS)
+        head = csv.reader(io.StringIO(text.head), delimiter=separator, skipinitialspace=True)
+        rows = itertools.islice(enumerate(head, 1), 1 if declared else 0, None)
         if found := columns.find_header(rows):
             header, places = found
-            body = _body(text, head.line_num, separator, header)
-            return sheet_rows(header, places, _checked(body, len(header[1]), separator))
+            return sheet_rows(header, places, _body(text, head.line_num, separator, header))
+    for _ in text.lines():  # a line that is too long to read is the likelier cause
+        pass
     raise columns.no_header()
 
 
-def _lines(text: str, skip: int = 0) -> Iterator[str]:
-    return itertools.islice((line[0] for line in _LINE.finditer(text)), skip, None)
+def _body(text: Text, skip: int, separator: str, header: Cells) -> Iterator[Cells]:
+    """Go through the rows twice: the first time keeps nothing, so too many are refused cheaply."""
+    first, named = header[0] + 1, len(header[1])
 
+    def rows(split: Callable[[Iterable[str], int], Iterator[Cells]]) -> Iterator[Cells]:
+        return split(itertools.islice(text.lines(), skip, None), first)
 
-def _body(text: str, skip: int, separator: str, header: Cells) -> list[Cells]:
-    rows: list[Cells] = []
-    number = header[0]
-    reader = csv.reader(_lines(text, skip), delimiter=separator, skipinitialspace=True, strict=True)
+    quoted = functools.partial(_quoted, separator)
     try:
-        for number, cells in enumerate(reader, header[0] + 1):
-            if any(map(str.strip, cells)):
-                rows.append((number, cells))
-                check_limit(len(rows), MAX_ROWS, "rows")
-    except csv.Error:
-        if separator == "\t":  # many programs write tab-separated text with no quoting at all
-            lines = enumerate(_lines(text, skip), header[0] + 1)
-            rows = [(at, line.removesuffix("\n").split("\t")) for at, line in lines if line.strip()]
-            if all(len(cells) == len(header[1]) for _, cells in rows):
-                return rows
-        raise FileError(
-            'a quotation mark is not closed, or text follows the closing one; inside quotes, write " as ""', number + 1
-        ) from None
-    return rows
-
-
-def _checked(rows: list[Cells], named: int, separator: str) -> Iterator[Cells]:
-    """Refuse a row that a stray separator has shifted: its answer would be cut short."""
-    widths = Counter(len(cells) for _, cells in rows)
-    usual = max([named, *(width for width, n in widths.items() if 2 * n > len(rows))])
-    for number, cells in rows:
+        widths = _widths(rows(quoted))
+    except _QuotingError:
+        # Many programs write tab-separated text with no quoting at all.
+        if separator != "\t" or _widths(rows(_unquoted)).keys() != {named}:
+            raise
+        yield from rows(_unquoted)
+        return
+    # A stray separator shifts a row, and its answer would be cut short.
+    usual = max([named, *(width for width, n in widths.items() if 2 * n > widths.total())])
+    for number, cells in rows(quoted):
         if len(cells) > usual or any(str(cell).strip() for cell in cells[named:]):
             raise FileError(
                 f"it has {len(cells)} cells and the header {named}; put quotes around a text with {separator!r} in it",
                 number,
             )
         yield number, cells
+
+
+def _quoted(separator: str, lines: Iterable[str], first: int) -> Iterator[Cells]:
+    number = first - 1
+    try:
+        for number, cells in enumerate(
+            csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True), first
+        ):
+            if any(map(str.strip, cells)):
+                yield number, cells
+    except csv.Error:
+        raise _QuotingError(
+            'a quotation mark is not closed, or text follows the closing one; inside quotes, write " as ""', number + 1
+        ) from None
+
+
+def _unquoted(lines: Iterable[str], first: int) -> Iterator[Cells]:
+    return ((number, line.removesuffix("\n").split("\t")) for number, line in enumerate(lines, first) if line.strip())
+
+
+def _widths(rows: Iterable[Cells]) -> Counter[int]:
+    widths = Counter(len(cells) for _, cells in itertools.islice(rows, limits.MAX_ROWS + 1))
+    check_limit(widths.total(), limits.MAX_ROWS, "rows")
+    check_limit(max(widths, default=0), limits.MAX_COLUMNS, "columns")
+    return widths

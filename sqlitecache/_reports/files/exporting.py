@@ -18,6 +18,7 @@ from ..._store.entries import Entry, Selection
 from ..outputs import private_output
 from ..text import UNSAFE, iso
 from .columns import tidy
+from .limits import LAST_SHEET_ROW
 from .reader import JSON_SUFFIXES, NO_PARAMS
 
 Fields = dict[str, Any]
@@ -30,7 +31,6 @@ _FORMULA = re.compile("[-+=@－＋＝＠]")
 # What a terminal would obey or a sheet cannot hold, and xlsx's own escape, such as _x000D_.
 _UNWRITABLE = re.compile(f"(?![\n\t]){UNSAFE.pattern}|[\ufeff\ufffe\uffff]|_(?=x[0-9A-Fa-f]{{4}}_|x005F_)")
 _XLSX_CELL_CHARS = 32_767
-_XLSX_ROWS = 1_048_576
 
 
 def export(
@@ -111,7 +111,7 @@ def _write_xlsx(file: IO[bytes], rows: Iterable[Fields]) -> None:
     sheet.column_dimensions["A"].width = sheet.column_dimensions["B"].width = 60
     try:
         for number, texts in enumerate(_sheet(rows), 1):
-            if number > _XLSX_ROWS or max(map(len, texts)) > _XLSX_CELL_CHARS:
+            if number > LAST_SHEET_ROW or max(map(len, texts)) > _XLSX_CELL_CHARS:
                 raise ValueError(f"xlsx has no room for the entry for {texts[0][:40]!r}: export to .csv or .jsonl")
             cells = [WriteOnlyCell(sheet, text or None) for text in texts]
             for cell in cells:

@@ -1,23 +1,23 @@
 """The one reader of files of questions: CSV, TSV, xlsx and JSON Lines, as people save them."""
 
-import itertools
+import functools
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 from typing import Any, cast
-
-import chardet
 
 from ..._rules.limits import MAX_TEXT_CHARS, TooLargeError
 from ..._rules.normalize import normalize
 from ..._rules.policy import AnswerType, check_answer_type
 from ..._rules.values import Answer, is_empty, to_json
 from . import limits
+from .cap import capped
 from .columns import Columns, Row, tidy
 from .dates import DateOrder, read_dates
+from .decoding import Text
 from .delimited import read_delimited
 from .json_lines import looks_like_json, read_json
 from .limits import FileError, check_limit
@@ -85,56 +85,51 @@ class Contents:
 def read(source: Source, roles: Iterable[str]) -> Contents:
     """Read the columns with these roles from the whole file, or raise `FileError`."""
     columns, notes = Columns(roles, source.columns), list[str]()
-    rows = list(itertools.islice(_rows(source, columns, notes), limits.MAX_ROWS + 1))
-    check_limit(len(rows), limits.MAX_ROWS, "rows")
-    if not rows:
-        raise FileError("it has no rows of questions")
-    records = list(map(_record, rows))
-    deadlines = {row.number: text for row in rows if (text := _name(row, "valid_until"))}
-    times = {row.number: text for row in rows if (text := _time(row))}
-    valid_until = read_dates(deadlines, "valid_until", source.date_order)
-    time = read_dates(times, "time", source.date_order)
-    for record in records:
-        record.valid_until, record.time = valid_until.get(record.row), time.get(record.row)
+    data = _load(source.path)
+    parse = _parser(data, source, notes)
+    with capped(len(data)):
+        records = _records(parse(columns), source.date_order)
     return Contents(records, columns.unused, notes)
 
 
-def _rows(source: Source, columns: Columns, notes: list[str]) -> Iterable[Row]:
-    with source.path.open("rb") as file:
+def _load(path: Path) -> bytes:
+    check_limit(path.stat().st_size, limits.MAX_BYTES, "bytes")
+    with path.open("rb") as file:
         data = file.read(limits.MAX_BYTES + 1)
-    check_limit(len(data), limits.MAX_BYTES, "bytes")
+    check_limit(len(data), limits.MAX_BYTES, "bytes")  # a pipe has no size beforehand
+    return data
+
+
+def _parser(data: bytes, source: Source, notes: list[str]) -> Callable[[Columns], Iterable[Row]]:
+    """Tell the format. This loads libraries, which the cap must not charge to the file."""
     if data.startswith(_OLD_OFFICE):
         raise FileError("it is an xls file or has a password: save it as xlsx or CSV, with no password")
     if data.startswith(_ZIP):
         from .workbook import read_workbook  # slow to import
 
-        return read_workbook(data, columns, source.sheet)
-    text = _decode(data, source.encoding, notes).removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-    check_limit(text.count("\n"), limits.MAX_LINES, "lines")
-    check_limit(sum(map(text.count, ",;\t|[{")), limits.MAX_SEPARATORS, "separators and brackets")
+        return functools.partial(read_workbook, data, source.sheet)
+    text = Text(data, source.encoding)
+    if not source.encoding:
+        notes.extend(text.doubts())
     is_json = source.path.suffix.lower() in JSON_SUFFIXES or looks_like_json(text)
-    return read_json(text, columns) if is_json else read_delimited(text, columns)
+    return functools.partial(read_json if is_json else read_delimited, text)
 
 
-def _decode(data: bytes, named: str | None, notes: list[str]) -> str:
-    encoding = named or (
-        chardet.detect(
-            data, encoding_era=chardet.EncodingEra.MODERN_WEB, max_bytes=limits.MAX_BYTES, prefer_superset=True
-        )["encoding"]
-        or "utf-8"
-    )
-    try:
-        text = data.decode(encoding)
-    except LookupError:
-        raise FileError(f"{encoding!r} is not an encoding: try utf-8 or windows-1252") from None
-    except UnicodeError:
-        raise FileError(
-            f"it is not text in {encoding}: pass --encoding, or save it as CSV (UTF-8), xlsx or JSON Lines"
-        ) from None
-    if not (named or encoding.lower().startswith("utf")) and (odd := re.search(r"[^\x00-\x7f].{0,20}", text)):
-        sample = text[max(0, odd.start() - 20) : odd.end()].rpartition("\n")[2]
-        notes.append(f"The file was read as {encoding}. If {sample!r} looks wrong, pass --encoding.")
-    return text
+def _records(rows: Iterable[Row], order: DateOrder | None) -> list[Record]:
+    records, deadlines, times = [], {}, {}
+    for row in rows:
+        records.append(_record(row))
+        check_limit(len(records), limits.MAX_ROWS, "rows")
+        if text := _name(row, "valid_until"):
+            deadlines[row.number] = text
+        if text := _time(row):
+            times[row.number] = text
+    if not records:
+        raise FileError("it has no rows of questions")
+    valid_until, time = read_dates(deadlines, "valid_until", order), read_dates(times, "time", order)
+    for record in records:
+        record.valid_until, record.time = valid_until.get(record.row), time.get(record.row)
+    return records
 
 
 def _record(row: Row) -> Record:

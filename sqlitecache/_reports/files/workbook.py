@@ -1,31 +1,28 @@
-"""Read an xlsx workbook, each cell as the text that a spreadsheet shows."""
+"""Read the table of questions in an xlsx workbook."""
 
 import contextlib
-import datetime
 import io
 import re
 import warnings
-import zipfile
 from collections.abc import Iterable, Iterator
-from decimal import ROUND_HALF_UP, Decimal
 from typing import Any
 
 import openpyxl
+from openpyxl.cell.read_only import EMPTY_CELL
 from openpyxl.utils import range_boundaries
-from openpyxl.utils.escape import unescape
 
 from . import limits
-from .columns import Cell, Cells, Columns, Row, Unreadable, sheet_rows
+from .archive import check_archive
+from .cell_text import cell_text
+from .columns import Cell, Cells, Columns, Row, sheet_rows
 from .limits import FileError, check_limit
 
 _MERGED = re.compile(rb'<(?:\w+:)?mergeCell\s+ref="([A-Z]+\d+:[A-Z]+\d+)"')
-_FORMAT_PART = re.compile(r'"([^"]*)"|\\(.)|\[\$([^\]-]*)[^\]]*\]|\[[^\]]*\]|[_*].|([#0][#0,]*(?:\.[#0]+)?)|(.)')
-_UNPLAIN_FORMAT = Unreadable("is a number in a format that cannot be copied: format the cell as text")
 
 
-def read_workbook(data: bytes, columns: Columns, sheet_name: str | None) -> list[Row]:
+def read_workbook(data: bytes, sheet_name: str | None, columns: Columns) -> list[Row]:
     try:
-        _check_size(data)
+        check_archive(data)
         # It warns of features that it would drop on saving.
         with (
             warnings.catch_warnings(action="ignore"),
@@ -40,24 +37,6 @@ def read_workbook(data: bytes, columns: Columns, sheet_name: str | None) -> list
         raise FileError(
             f"it is damaged, or not an xlsx workbook ({str(error)[:100]}): save it again as xlsx"
         ) from error
-
-
-def _check_size(data: bytes) -> None:
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        parts = archive.infolist()
-        check_limit(sum(part.file_size for part in parts), limits.MAX_BYTES, "bytes once unpacked")
-        total = 0
-        for part in parts:
-            with archive.open(part) as stream:
-                xml = stream.read(part.file_size)  # with no size, it would first unpack all that a false one hides
-            elements = xml.count(b"<") - xml.count(b"</")
-            total += elements
-            check_limit(total, limits.MAX_XML_ELEMENTS, "XML elements (about four to a cell)")
-            check_limit(xml.count(b"mergeCell "), limits.MAX_MERGED_RANGES, "merged cells")
-            if part.filename.endswith("styles.xml"):
-                check_limit(elements, limits.MAX_XML_ELEMENTS_IN_STYLES, "XML elements of styles")
-            if part.filename.endswith("workbook.xml"):
-                check_limit(len(re.findall(rb"<(?:\w+:)?sheet\s", xml)), limits.MAX_SHEETS, "sheets")
 
 
 def _candidates(sheets: list[Any], name: str | None) -> list[Any]:
@@ -80,18 +59,18 @@ def _read_one_sheet(sheets: list[Any], columns: Columns) -> list[Row]:
         titles = ", ".join(repr(table[0].title) for table in tables)
         raise FileError(f"several sheets have questions ({titles}): pick one with --sheet")
     sheet, header, places, body = tables[0]
-    return list(sheet_rows(header, places, _fill_merged(sheet, body, places.values())))
+    return list(sheet_rows(header, places, _within_limit(_fill_merged(sheet, body, places.values()))))
 
 
 def _rows(sheet: Any) -> Iterator[Cells]:
     sheet.reset_dimensions()  # the size that a file declares is often wrong
     previous = None
     for number, row in enumerate(sheet.iter_rows(max_col=limits.SHEET_COLUMNS), 1):
-        check_limit(number, limits.MAX_SHEET_ROWS, "rows in a sheet")
+        check_limit(number, limits.LAST_SHEET_ROW, "rows in a sheet")
         if row is not previous:  # one empty row stands for all of a gap
-            previous, values = row, [cell.value for cell in row]
-            if values.count(None) < len(values):
-                yield number, ["" if value is None else _text(cell) for cell, value in zip(row, values, strict=True)]
+            previous, cells = row, ["" if cell is EMPTY_CELL else cell_text(cell) for cell in row]
+            if any(cells):
+                yield number, cells
 
 
 def _fill_merged(sheet: Any, rows: Iterable[Cells], places: Iterable[int]) -> Iterator[Cells]:
@@ -110,34 +89,10 @@ def _fill_merged(sheet: Any, rows: Iterable[Cells], places: Iterable[int]) -> It
         yield number, filled
 
 
-def _text(cell: Any) -> Cell:
-    value = cell.value
-    if cell.data_type == "e":
-        return Unreadable(f"is the spreadsheet error {value}")
-    if isinstance(value, bool):
-        return str(value).upper()
-    if isinstance(value, int | float):
-        return _number(Decimal(f"{value:.15g}" if isinstance(value, float) else value), cell.number_format)
-    if isinstance(value, datetime.datetime):
-        return value.isoformat(" ", "seconds").removesuffix(" 00:00:00")
-    if isinstance(value, datetime.time):
-        return value.isoformat("seconds" if value.second else "minutes")
-    return unescape(str(value))
-
-
-def _number(value: Decimal, number_format: str) -> Cell:
-    """Keep the zeros of 08001, and the sign of 5% or $12.50: the bare number would be another answer."""
-    parts = _FORMAT_PART.findall(number_format.split(";")[0])
-    patterns = [part[3] for part in parts if part[3]]
-    if not patterns or "E+" in number_format:
-        return f"{value:f}"
-    if len(patterns) > 1:  # such as 000-0000
-        return _UNPLAIN_FORMAT
-    whole, _, fraction = patterns[0].partition(".")
-    if whole.endswith(","):  # shown in thousands
-        return _UNPLAIN_FORMAT
-    scaled = abs(value) * (100 if any(part[4] == "%" for part in parts) else 1)
-    rounded = scaled.scaleb(len(fraction)).to_integral_value(ROUND_HALF_UP).scaleb(-len(fraction))
-    integer, _, decimals = f"{rounded:{',' if ',' in whole else ''}.{len(fraction)}f}".partition(".")
-    digits = f"{integer.zfill(whole.count('0'))}.{decimals.rstrip('0').ljust(fraction.count('0'), '0')}".rstrip(".")
-    return "-" * (value < 0) + "".join(digits if part[3] else "".join(part) for part in parts)
+def _within_limit(rows: Iterable[Cells]) -> Iterator[Cells]:
+    """One long text can stand in any number of cells, so the file's size does not bound theirs."""
+    chars = 0
+    for number, cells in rows:
+        chars += sum(map(len, cells))
+        check_limit(chars, limits.MAX_CHARS_IN_CELLS, "characters in its cells")
+        yield number, cells
