@@ -15,9 +15,8 @@ from ..._store import Store
 from ..bot_route import BotRoute
 from ..routes import find_route, parse_params
 from .limits import FileError
-from .reader import Record
+from .reader import ROUTE_ROLES, Record
 
-ROUTE_ROLES = ("task", "model", "prompt_version", "params_digest")
 _MAX_NOTES = 6
 
 

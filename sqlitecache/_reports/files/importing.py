@@ -9,14 +9,11 @@ from ..._cache.loading import EmbedderError, Item, Loader, Progress, Stored
 from ..._rules.normalize import normalize
 from ..._store import Store, entries
 from ..text import iso
-from .destination import ROUTE_ROLES, Destination, Placer
+from .destination import Destination, Placer
 from .limits import FileError
-from .reader import Contents, Record
+from .reader import COMMON_ROLES, Contents, Record
 
-ROLES = (
-    *("question", "answer", "label", "category", "answer_type", "valid_until", "scope", "normalize", "json_cells"),
-    *ROUTE_ROLES,
-)
+ROLES = COMMON_ROLES
 
 Duplicates = Literal["refuse", "first", "last"]
 

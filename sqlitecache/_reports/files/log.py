@@ -5,12 +5,9 @@ from dataclasses import dataclass
 
 from .destination import Skipped
 from .limits import FileError
-from .reader import Contents, Record
+from .reader import COMMON_ROLES, Contents, Record
 
-ROLES = (
-    *("question", "answer", "label", "category", "answer_type", "valid_until", "scope", "json_cells"),
-    *("task", "model", "prompt_version", "params_digest", "normalize", "language", "time", "date"),
-)
+ROLES = (*COMMON_ROLES, "language", "time", "date")
 
 
 @dataclass

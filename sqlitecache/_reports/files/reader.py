@@ -24,6 +24,12 @@ from .limits import FileError, check_limit
 
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 NO_PARAMS = "none"
+ROUTE_ROLES = ("task", "model", "prompt_version", "params_digest")
+# What every command reads.
+COMMON_ROLES = (
+    *("question", "answer", "label", "category", "answer_type", "valid_until", "scope", "normalize", "json_cells"),
+    *ROUTE_ROLES,
+)
 _ZIP, _OLD_OFFICE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _TIME_OF_DAY = re.compile(r"\d\d?:\d\d")
 
