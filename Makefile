@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Named first so that pip takes a small CPU build where one is on offer.
 TORCH ?= torch==2.13.0
 
-.PHONY: demo test soak lint docs bench
+.PHONY: demo test soak test-oldest test-newest lint docs bench
 
 demo: .venv/installed
 	$(BIN)/python examples/demo.py
@@ -15,6 +15,27 @@ test: .venv/installed
 SOAK ?= 1
 soak: .venv/installed
 	SQLITECACHE_SOAK=$(SOAK) $(BIN)/pytest -q tests/survival
+
+# Each builds a new environment and exports the embedding model afresh. uv fetches a Python that the machine lacks.
+OLDEST_PYTHON ?= 3.11
+NEWEST_PYTHON ?= 3.14
+UV := build/uv/bin/uv
+
+test-oldest: $(UV)
+	$(UV) venv -q --clear --python $(OLDEST_PYTHON) build/$@
+	$(UV) pip compile -q --python build/$@ --resolution lowest-direct --no-deps pyproject.toml \
+		--extra anthropic --extra langchain --extra openai -o build/$@/bounds.txt
+	$(UV) pip install --python build/$@ -c build/$@/bounds.txt $(TORCH) -e ".[dev]"
+	SQLITECACHE_MODELS=$(CURDIR)/build/$@/models build/$@/bin/pytest -q
+
+test-newest: $(UV)
+	$(UV) venv -q --clear --python $(NEWEST_PYTHON) build/$@
+	$(UV) pip install --python build/$@ --upgrade -e ".[dev]"
+	SQLITECACHE_MODELS=$(CURDIR)/build/$@/models build/$@/bin/pytest -q
+
+$(UV):
+	$(PYTHON) -m venv build/uv
+	build/uv/bin/pip install -q uv
 
 lint: .venv/installed
 	$(BIN)/ruff check .
