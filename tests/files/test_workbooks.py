@@ -105,6 +105,7 @@ def test_a_huge_sparse_sheet_is_read(book, save, load, stored):
         (b" ", 13_000_000, "bytes in one text or tag"),
         (b"<row/>", 1_000_000, "rows, formatted empty ones included"),
         (b"<c/>", 5_000_000, "XML elements"),
+        (b"<a>", 100_001, "levels of nested XML"),
         (b"<si></si>", 1_000_001, "different texts"),
         (b'<row r="4000000000"/>', 1, "rows in a sheet"),
         (b'<mergeCell ref="A1:A2"/>', 200_001, "merged cells"),

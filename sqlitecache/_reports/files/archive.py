@@ -46,6 +46,8 @@ def _count(archive: zipfile.ZipFile, part: zipfile.ZipInfo) -> Counter[str]:
         if part.filename.endswith(".xml"):
             counts["untagged"] = 0 if b"<" in piece else counts["untagged"] + len(piece)
             check_limit(counts["untagged"], limits.MAX_LINE_CHARS, "bytes in one text or tag")
+            counts["open"] += xml.count(b"<") - 2 * xml.count(b"</") - xml.count(b"/>")
+            check_limit(counts["open"], limits.MAX_XML_DEPTH, "levels of nested XML")
     return counts
 
 

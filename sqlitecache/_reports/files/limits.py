@@ -17,6 +17,7 @@ MAX_PARTS = 10_000  # of the zip archive
 MAX_SHEETS = 100
 MAX_XML_ELEMENTS = 5_000_000  # about four to a cell
 MAX_XML_ELEMENTS_IN_STYLES = 200_000  # each is far slower to load than a cell
+MAX_XML_DEPTH = 100_000  # generous, since a "<" in a comment or in raw text is counted too
 MAX_SHARED_TEXTS = 1_000_000
 MAX_MERGED_RANGES = 200_000
 MAX_CHARS_IN_CELLS = 100_000_000  # a text that is shared or merged counts each time
