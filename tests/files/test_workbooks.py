@@ -8,11 +8,18 @@ import pytest
 from click.testing import CliRunner
 
 from sqlitecache._cli import main
+from sqlitecache._reports.files import limits
 
 from ..survival.harness import in_child
 
 HEADER = ["Question", "Answer", "Category", "Valid until"]
 SHEET = "xl/worksheets/sheet1.xml"
+AMPLE_TIME = 300, 0, 300  # so that a slow machine reaches the limit under test first
+
+
+@pytest.fixture(autouse=True)
+def _ample_time(monkeypatch):
+    monkeypatch.setattr(limits, "CAP_SECONDS", AMPLE_TIME)
 
 
 @pytest.fixture
@@ -161,6 +168,7 @@ def test_a_small_workbook_that_explodes_in_the_parser_is_stopped(save, path):
 def import_and_measure(file, path):
     import resource
 
+    limits.CAP_SECONDS = AMPLE_TIME
     result = CliRunner().invoke(main, ["import", str(file), "--task", "faq", "--model", "m", "--db", str(path)])
     return result.output, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
