@@ -3,7 +3,7 @@
     python -m benchmarks.fit_prior DATA [--without massive]
 
 Each set goes through an empty cache, on shuffles that no published figure uses, and every vote is noted with
-whether it was wrong. The weights are fitted to all votes at once; their spread is how much the sets disagree.
+whether it was wrong. Weights are fitted to each set: the prior is their mean, and its spread how they disagree.
 Run it twice after changing a feature, since the prior decides which questions become examples.
 """
 
@@ -15,18 +15,25 @@ import numpy as np
 from sqlitecache._rules.keys import fingerprint, slot_of
 from sqlitecache._rules.values import to_json
 from sqlitecache._semantic import prior
-from sqlitecache._semantic.risk import FOCUS
+from sqlitecache._semantic.risk import FOCUS, MIN_RISK
 
 from .questions import SETS, Remembered, in_parallel, score, scratch_cache, shuffled
 
-SEEDS = (100, 101)
+SEEDS = (100, 101, 102, 103)
+SORTED = SEEDS[-2:]  # these runs take a sample, topic by topic
+SAMPLE = 4000
 CLEAR = 0.05  # the risk below which a vote counts as typical
-UNSEEN_SPREAD = (0.3, 0.06)  # added for tasks unlike any set: to the intercept, and to each standardised weight
+# Each pair is for the intercept, then for each standardised weight.
+PULL = (1, 40)  # of one set's weights towards the mean
+UNSEEN_DEVIATION = (0.3, 0.06)  # room for tasks unlike any set
 
 
 def votes(data: Path, name: str, seed: int) -> np.ndarray:
     """Return a row for each vote: its features, then 1 if it was wrong."""
     questions, noted = shuffled(data, name, seed), []
+    if seed in SORTED:
+        topics = {question.reply: at for at, question in enumerate(questions)}
+        questions = sorted(questions[:SAMPLE], key=lambda question: topics[question.reply])
     labels = {question.text: question.reply for question in questions}
     with scratch_cache(embedder=Remembered(data, name)) as cache:
         tier = cache._path.tiers.semantic
@@ -43,19 +50,23 @@ def votes(data: Path, name: str, seed: int) -> np.ndarray:
     return np.array(noted)
 
 
-def risks(features: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    return 1 / (1 + np.exp(-weights[0] - features @ weights[1:]))
+def risks(design: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    return MIN_RISK + (1 - MIN_RISK) / (1 + np.exp(-design @ weights))
 
 
-def fit(features: np.ndarray, wrong: np.ndarray, start: np.ndarray, pull: float) -> np.ndarray:
+def fit(design: np.ndarray, wrong: np.ndarray, start: np.ndarray) -> np.ndarray:
     """Logistic regression, pulled towards `start`, that weighs votes as the learner does."""
-    design, weights = np.c_[np.ones(len(features)), features], start.copy()
+    weights, pull = start.copy(), each(PULL, len(start))
     for _ in range(40):
-        risk = risks(features, weights)
-        weight = np.minimum(1, FOCUS / risk) ** 2
-        curvature = (design.T * (weight * risk * (1 - risk))) @ design + pull * np.eye(len(weights))
-        weights += 0.5 * np.linalg.solve(curvature, design.T @ (weight * (wrong - risk)) - pull * (weights - start))
+        risk = risks(design, weights)
+        weight, slopes = np.minimum(1, FOCUS / risk), design * (1 - MIN_RISK / risk)[:, None]
+        curvature = (slopes.T * (weight * risk * (1 - risk))) @ slopes + np.diag(pull)
+        weights += 0.3 * np.linalg.solve(curvature, slopes.T @ (weight * (wrong - risk)) - pull * (weights - start))
     return weights
+
+
+def each(pair: tuple[float, float], size: int) -> np.ndarray:
+    return np.r_[pair[0], [pair[1]] * (size - 1)]
 
 
 def main() -> None:
@@ -69,33 +80,38 @@ def main() -> None:
 
 
 def estimate(sets: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    everything = np.vstack(sets)
-    features, wrong = everything[:, :-1], everything[:, -1]
-    start = np.r_[-3.0, np.zeros(features.shape[1])]
-    standard = (features - features.mean(axis=0)) / features.std(axis=0)
-    clear = features[risks(standard, fit(standard, wrong, start, 20)) < CLEAR]
-    centres, scales = clear.mean(axis=0), clear.std(axis=0)
-    weights = fit((features - centres) / scales, wrong, start, 5)
-    shifts = np.array([fit((own[:, :-1] - centres) / scales, own[:, -1], weights, 5) - weights for own in sets])
-    unseen = np.r_[UNSEEN_SPREAD[0], [UNSEEN_SPREAD[1]] * len(scales)]
-    units = np.r_[1, scales]
-    return centres, weights / units, (shifts.T @ shifts / len(sets) + np.diag(unseen**2)) / np.outer(units, units)
+    """Return the features' centres, each set's weights, and the deviation left for other tasks."""
+
+    def design(votes: np.ndarray, typical: np.ndarray) -> np.ndarray:
+        return np.c_[np.ones(len(votes)), ((votes - typical.mean(axis=0)) / typical.std(axis=0))[:, :-1]]
+
+    every = np.vstack(sets)
+    start = each((-3.0, 0.0), every.shape[1])
+    clear = every[risks(design(every, every), fit(design(every, every), every[:, -1], start)) < CLEAR]
+    weights = fit(design(every, clear), every[:, -1], start)[None]
+    for _ in range(2):
+        weights = np.array([fit(design(own, clear), own[:, -1], weights.mean(axis=0)) for own in sets])
+    units = np.r_[1, clear.std(axis=0)[:-1]]
+    return clear.mean(axis=0)[:-1], weights / units, each(UNSEEN_DEVIATION, len(units)) / units
 
 
-def write(centres: np.ndarray, weights: np.ndarray, spread: np.ndarray) -> None:
+def write(centres: np.ndarray, weights: np.ndarray, unseen: np.ndarray) -> None:
     def row(numbers: np.ndarray) -> str:
         return f"({', '.join(f'{number:.3f}' for number in numbers)})"
 
+    mean = weights.mean(axis=0)
     lines = [
         '"""Where the risk model starts, before a task has taught it. `benchmarks/fit_prior.py` writes this."""',
         "",
+        "# ruff: noqa: E501",
         "# fmt: off",
         f"CENTRES = {row(centres)}",
-        f"WEIGHTS = {row(weights)}",
-        "# The covariance of the weights between tasks is this matrix times its transpose.",
-        "SPREAD_ROOT = (",
-        *(f"    {row(numbers)}," for numbers in np.linalg.cholesky(spread)),
+        f"WEIGHTS = {row(mean)}",
+        "# How the weights differ between tasks: a row for each fitted set, and room for tasks unlike them all.",
+        "DEVIATIONS = (",
+        *(f"    {row(numbers)}," for numbers in (weights - mean) / np.sqrt(len(weights))),
         ")",
+        f"UNSEEN_DEVIATION = {row(unseen)}",
     ]
     Path(prior.__file__).write_text("\n".join(lines) + "\n", encoding="utf-8")
 

@@ -73,10 +73,7 @@ class RequestPath(ForkAware):
     def _exact(self, request: Request, started: float) -> Result | None:
         now = self.clock()
         found = entries.peek(self.store, now, request.slot, request.key)
-        try:
-            return self._serve(request, found[0], Event.EXACT, _EXACT, started, now) if found else None
-        except (TypeError, ValueError):  # a damaged row, which the full lookup passes over
-            return None
+        return self._serve(request, found, Event.EXACT, _EXACT, started, now) if found else None
 
     def _steps(
         self, request: Request, started: float, caller: Caller, share: bool, patience: float
@@ -108,7 +105,7 @@ class RequestPath(ForkAware):
     def _look_up(self, request: Request, flight: Flight[Outcome] | None, started: float) -> Steps[Result | Miss]:
         # This looks at the exact tier again: an earlier leader may have stored and left since the first look.
         try:
-            lookup: Lookup = yield partial(self.tiers.look_up, request)
+            lookup: Lookup = self.tiers.glance(request) or (yield partial(self.tiers.look_up, request))
         except BaseException:
             self.land(flight, None)
             raise

@@ -55,35 +55,32 @@ class Tiers:
                 self._semantic = self._semantic or SemanticTier(self._store, self._embedder, self._clock)
         return self._semantic
 
+    def glance(self, request: Request) -> Lookup | None:
+        """Return a miss that takes no waiting and no search to be sure of, else None. An event loop may call this."""
+        if request.options.rule.semantic != "off" and request.options.answer_type in REUSABLE:
+            return None
+        history = histories.peek(self._store, request.slot, request.options.route)
+        if not history or history.needs_a_closer_look or not (gate := closed_gate(request, history)):
+            return None
+        return _explained(Lookup(Event.GATE, gate), history, changed=False)
+
     def look_up(self, request: Request) -> Lookup:
         now, options = self._clock(), request.options
         try:
-            history, changed = histories.peek(self._store, request.slot, options.route), False
-            if not history or history.had_entry or history.route_has_other_versions:
-                with self._store.read() as db:
+            with self._store.read() as db:
+                history, changed = histories.of(db, request.slot, options.route), False
+                if history.needs_a_closer_look:
                     if found := entries.find(db, now, request.slot, request.key):
                         return Lookup(Event.EXACT, "", found[0])
-                    history = histories.of(db, request.slot, options.route)
                     changed = not history.had_entry and _known_under_another_version(db, request)
         except Exception as error:  # noqa: BLE001 - a damaged file can hand back anything
             self._meter.fault(now, options.route.task, Event.FILE_FAULT, error)
             return Lookup(Event.UNAVAILABLE, "the cache file is unavailable")
         gate = closed_gate(request, history)
-        lookup = Lookup(Event.GATE, gate or "", latest_order=history.latest_order, complained=history.complained)
-        lookup.had_entry = history.had_entry
+        lookup = Lookup(Event.GATE, gate or "")
         if not gate:
             self._consult(request, lookup, now, may_serve=not history.complained)
-        if lookup.event in (Event.SEMANTIC, Event.AUDIT, Event.UNAVAILABLE):
-            return lookup
-        if history.complained:
-            lookup.event, lookup.reason = Event.COMPLAINED, "an earlier answer to it was reported wrong"
-        elif history.had_entry:
-            lookup.event, lookup.reason = Event.EXPIRED, f"its entry has expired, and {lookup.reason}"
-        elif changed:
-            lookup.event, lookup.reason = Event.CHANGED, f"the model or prompt version has changed, and {lookup.reason}"
-        else:
-            lookup.reason = f"the question is new, and {lookup.reason}"
-        return lookup
+        return _explained(lookup, history, changed=changed)
 
     def keep(self, request: Request, lookup: Lookup, entry: Entry, *, storable: bool) -> bool:
         """Store the entry and learn from it. Return False if an operator or a complaint has ruled it out."""
@@ -183,6 +180,23 @@ def closed_gate(request: Request, history: History) -> str | None:
     if options.answer_type == "open" and not options.declared_type and history.route_has_examples:
         return None  # some of the task's answers have said that they may be reused
     return f"{options.answer_type} answers are reused only for exact repeats"
+
+
+def _explained(lookup: Lookup, history: History, *, changed: bool) -> Lookup:
+    """Add what the file knew of the question. `changed` is whether another model or prompt version has answered it."""
+    lookup.latest_order, lookup.complained = history.latest_order, history.complained
+    lookup.had_entry = history.had_entry
+    if lookup.event in (Event.SEMANTIC, Event.AUDIT, Event.UNAVAILABLE):
+        return lookup
+    if history.complained:
+        lookup.event, lookup.reason = Event.COMPLAINED, "an earlier answer to it was reported wrong"
+    elif history.had_entry:
+        lookup.event, lookup.reason = Event.EXPIRED, f"its entry has expired, and {lookup.reason}"
+    elif changed:
+        lookup.event, lookup.reason = Event.CHANGED, f"the model or prompt version has changed, and {lookup.reason}"
+    else:
+        lookup.reason = f"the question is new, and {lookup.reason}"
+    return lookup
 
 
 def _known_under_another_version(db: Connection, request: Request) -> bool:

@@ -18,7 +18,7 @@ from .._store import Connection, tallies
 from .common import DURATION, db_option, examples, json_option, now, open_store
 from .terminal import print_fields, print_json, say
 
-_KEYS = {"r": "right", "y": "right", "w": "wrong", "n": "wrong", "s": "skip", "q": "quit", "": "quit"}
+_KEYS = {"r": "right", "y": "right", "w": "wrong", "n": "wrong", "s": "skip", "q": "quit"}
 
 
 @click.command(epilog=examples("review --task faq --limit 10"))
@@ -43,11 +43,12 @@ def review(task: str | None, since: float | None, limit: int, db: str | None, as
         print_json({"hits": sample})
         return
     verdicts: Counter[str] = Counter()
+    keys = _keys()
     for place, hit in enumerate(sample, 1):
         entry = hit["entry"]
         say(f"{place} of {len(sample)}  {entry['task']}  {hit['id']}", bold=True)
         print_fields([("asked", hit["question"]), ("stored for", entry["question"]), ("answer", answer_of(entry))])
-        if (verdict := _ask()) == "quit":
+        if (verdict := _ask(keys)) == "quit":
             break
         if verdict != "skip":
             operations.review(store, ResultId.parse(hit["id"]), now(), wrong=verdict == "wrong")
@@ -63,10 +64,16 @@ def _unreviewed(db: Connection, task: str | None, since: float) -> Iterator[dict
             yield {"id": hit.id, "question": hit.question, "entry": describe(source, now())}
 
 
-def _ask() -> str:
+def _ask(keys: Iterator[str]) -> str:
     click.echo("[r]ight  [w]rong  [s]kip  [q]uit: ", nl=False)
-    # click.getchar would turn to the terminal even when the keys are piped in.
-    while (key := (click.getchar() if sys.stdin.isatty() else sys.stdin.read(1)).lower()) not in _KEYS:
-        pass
-    click.echo(f"{_KEYS[key]}\n")
-    return _KEYS[key]
+    verdict = next((_KEYS[key] for key in keys if key in _KEYS), "quit")
+    click.echo(f"{verdict}\n")
+    return verdict
+
+
+def _keys() -> Iterator[str]:
+    """Yield the keys pressed or piped in. A whole word, such as "wrong", counts as its first letter alone."""
+    if sys.stdin.isatty():  # click.getchar would turn to the terminal even when the keys are piped in
+        yield from map(str.lower, iter(click.getchar, ""))
+    for word in (word for line in sys.stdin for word in line.lower().split()):
+        yield from word[0] if word in (*_KEYS.values(), "yes") else word

@@ -10,6 +10,7 @@ import uuid
 from collections.abc import Mapping
 from hashlib import sha256
 from typing import NamedTuple
+from zlib import crc32
 
 from .limits import MAX_JSON_CHARS, MAX_NESTING, TooLargeError
 
@@ -72,7 +73,8 @@ def slot_of(key: bytes) -> int:
 
 
 def answer_tag(value_json: str) -> str:
-    return sha256(value_json.encode()).hexdigest()[:8]
+    """Return a checksum that is quick enough to verify on every hit."""
+    return crc32(value_json.encode()).to_bytes(4).hex()
 
 
 def fingerprint(*parts: object) -> bytes:

@@ -27,10 +27,9 @@ _INDENTED_LINE = regex.compile(r"\n[ \t]+\S")
 _UNSPACED = r"[[\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}]--\p{M}]"
 _IDLE_SPACE = regex.compile(rf" (?!\p{{M}})(?:(?={_UNSPACED})|(?<={_UNSPACED} ))", regex.V1)
 
-_OPENING = regex.compile(r"[¿¡ ]+")
 # Matched from the end. "5!" is a factorial, so a mark straight after a digit stays.
 _CLOSING = regex.compile(r"(?r)(?:(?<!\d)!|(?!!)[\p{Terminal_Punctuation} ])+")
-_QUOTED = regex.compile(r'"([^"]+)"|«([^«»]+)»|「([^「」]+)」')
+_QUOTED = re.compile(r'"([^"]+)"|«([^«»]+)»|「([^「」]+)」')
 
 # From a sign that case may matter to the end of its word, and on past a number to what may be its unit.
 _CASE_MAY_MATTER = re.compile(r"[0-9/\\=_A-Z](?:(?<![A-Z])|(?<=[a-z].))[^ ]*(?:(?<=[0-9]) [^ ]*)*")
@@ -91,8 +90,8 @@ def _trim(text: str) -> str:
 
 
 def _trim_marks(text: str) -> str:
-    opening, closing = _OPENING.match(text), _CLOSING.match(text)
-    return text[opening.end() if opening else 0 : closing.start() if closing else None]
+    closing = _CLOSING.match(text)
+    return (text[: closing.start()] if closing else text).lstrip("¿¡ ")
 
 
 def _lower(text: str) -> str:

@@ -15,7 +15,7 @@ from .values import Answer, storable
 
 _REMEMBERED_OPTIONS = 1024
 _MAX_REMEMBERED_PARAMS = 20_000  # bytes
-_REMEMBERED_CHARS = 4_000_000
+_REMEMBERED_CHARS = 8_000_000
 # Normalising removes this mark, so a text keyed as typed never meets an entry from before the policy changed.
 _AS_TYPED = "\N{ZERO WIDTH SPACE}"
 
@@ -81,7 +81,7 @@ class Requests:
     def __init__(self, policies: Mapping[str, Policy]) -> None:
         self._policies = policies
         self._options: dict[tuple[object, ...], Options] = {}
-        self._normalized: dict[str, str] = {}
+        self._keyed: dict[tuple[bytes, bool, str], tuple[str, bytes, int]] = {}
         self._chars = 0
 
     def options(
@@ -139,16 +139,18 @@ class Requests:
         if unscoped_personal or options.ttl == 0 or options.too_large or len(typed) > MAX_TEXT_CHARS:
             return Request(typed, typed, options, name, b"", 0)
         context = options.unscoped_context if name is None else options.route.context(name)
-        text = (self._normalized.get(typed) or self._normalize(typed)) if options.rule.normalize else typed
-        key = key_of(context, text if options.rule.normalize else _AS_TYPED + text)
-        return Request(typed, text, options, name, key, slot_of(key))
+        asked = context, options.rule.normalize, typed
+        text, key, slot = self._keyed.get(asked) or self._key(*asked)
+        return Request(typed, text, options, name, key, slot)
 
-    def _normalize(self, typed: str) -> str:
-        self._chars += len(typed) + 100  # a string and its place in the dict cost about this much
+    def _key(self, context: bytes, normalizing: bool, typed: str) -> tuple[str, bytes, int]:
+        self._chars += len(typed) + 200  # a key and its place in the dict cost about this much
         if self._chars > _REMEMBERED_CHARS:
-            self._normalized, self._chars = {}, len(typed)
-        text = self._normalized[typed] = normalize(typed)
-        return text
+            self._keyed, self._chars = {}, len(typed)
+        text = normalize(typed) if normalizing else typed
+        key = key_of(context, text if normalizing else _AS_TYPED + text)
+        keyed = self._keyed[context, normalizing, typed] = text, key, slot_of(key)
+        return keyed
 
 
 def _route(task: str, model: str, prompt_version: str, digest: str) -> Route:

@@ -21,13 +21,13 @@ class Caller(NamedTuple):
 class Flight(Generic[Outcome]):
     """The leader's work under way. Its future gives the outcome, or None when a waiter should take over."""
 
+    future: Future[Outcome | None]  # made for the first waiter, since most flights have none
+
     def __init__(self, key: Hashable, leader: Caller) -> None:
         self.key = key
         self.leader = leader
         self.idle_since = math.inf  # a monotonic time, while the work waits for its own caller
-        self.future: Future[Outcome | None] = Future()
-        # A running future cannot be cancelled, so one waiter that gives up does not stop the rest.
-        self.future.set_running_or_notify_cancel()
+        self.awaited = False
         self._waits_for: list[Flight[Outcome]] = []
 
     def may_be_awaited_by(self, held: "Sequence[Flight[Outcome]]") -> bool:
@@ -56,6 +56,11 @@ class Singleflight(Generic[Outcome]):
         fresh: Flight[Outcome] = Flight(key, caller)
         with self._lock:
             flight = self._flights.setdefault(key, fresh)
+            if flight is not fresh and not flight.awaited:
+                flight.future = Future()
+                # A running future cannot be cancelled, so one waiter that gives up does not stop the rest.
+                flight.future.set_running_or_notify_cancel()
+                flight.awaited = True
         return flight, flight is fresh
 
     def land(self, flight: Flight[Outcome], outcome: Outcome | None) -> None:
@@ -64,4 +69,5 @@ class Singleflight(Generic[Outcome]):
             if self._flights.get(flight.key) is not flight:
                 return
             del self._flights[flight.key]
-        flight.future.set_result(outcome)
+        if flight.awaited:
+            flight.future.set_result(outcome)

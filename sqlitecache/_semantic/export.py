@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+import onnxruntime
 import torch
 from onnxruntime.quantization import QuantType, quantize_dynamic
 from sentence_transformers import SentenceTransformer
@@ -33,11 +34,11 @@ class _Unpadded(torch.nn.Module):
 
 
 def export(name: str, folder: Path) -> None:
-    model = SentenceTransformer(name, device="cpu").float()
+    model = SentenceTransformer(name, device="cpu", model_kwargs={"attn_implementation": "eager"}).float()
     original = model.encode(_SAMPLES, normalize_embeddings=True)
     ids = model.tokenizer(_SAMPLES[:1] * 2, return_tensors="pt")["input_ids"]
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
-        full = Path(scratch, MODEL_FILE)
+        full, small = Path(scratch, "float.onnx"), Path(scratch, "int8.onnx")
         torch.onnx.export(
             _Unpadded(model).eval(),
             (ids,),
@@ -49,7 +50,8 @@ def export(name: str, folder: Path) -> None:
             opset_version=17,
         )
         # Seven-bit weights cannot overflow on processors without VNNI.
-        quantize_dynamic(full, folder / MODEL_FILE, weight_type=QuantType.QInt8, per_channel=True, reduce_range=True)
+        quantize_dynamic(full, small, weight_type=QuantType.QInt8, per_channel=True, reduce_range=True)
+        _save_ready_to_run(small, folder / MODEL_FILE)
     tokenizer = model.tokenizer.backend_tokenizer
     tokenizer.no_padding()
     tokenizer.enable_truncation(model.max_seq_length)
@@ -59,6 +61,16 @@ def export(name: str, folder: Path) -> None:
     cosines = (exported * original).sum(axis=1) / np.linalg.norm(exported, axis=1)
     if not cosines.min() >= _MIN_COSINE_TO_ORIGINAL:
         raise RuntimeError(f"the int8 copy does not match the model (cosine {cosines.min():.2f})")
+
+
+def _save_ready_to_run(model: Path, target: Path) -> None:
+    """Optimise the graph once. Weights in a file of their own are mapped, so processes share them and load quickly."""
+    options = onnxruntime.SessionOptions()
+    # The level above this one ties the file to a kind of processor.
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+    options.optimized_model_filepath = str(target)
+    options.add_session_config_entry("session.optimized_model_external_initializers_file_name", "weights.bin")
+    onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 
 if __name__ == "__main__":

@@ -71,10 +71,15 @@ def _lowered(wording: Wording) -> set[str]:
 
 
 def _differs_in_names(asked: Wording, known: Sequence[Wording]) -> bool:
-    lacking = {name for other in known for name in other.names} - _lowered(asked)
-    return any(all(name in _lowered(other) for other in known) for name in lacking) or any(
-        not any(name in _lowered(other) for other in known) for name in asked.names
-    )
+    """Whether it lacks a name that all the known wordings have, or has one that none of them has."""
+    in_all, in_none = {name for other in known for name in other.names} - _lowered(asked), set(asked.names)
+    for other in known:
+        if not (in_all or in_none):
+            break
+        terms = _lowered(other)
+        in_all &= terms
+        in_none -= terms
+    return bool(in_all or in_none)
 
 
 def _replaces_key_term(usage: _Usage, lexicon: Lexicon) -> bool:

@@ -105,7 +105,7 @@ def _learn(db: Connection, lesson: Lesson, forecast: Forecast, learner: Learner,
         records[winner].note_vote(learner.risk_of_vote_alone(forecast.features), wrong)
         changed.add(winner)
         if not forecast.on_probation:
-            learner.learn(forecast.features, wrong, audit=lesson.event == Event.AUDIT, limit=forecast.limit)
+            learner.learn(forecast.features, wrong, forecast.limit)
     for answer in changed - {NEVER_SERVED}:
         evidence.save_answer_state(db, search.pool, answer, records[answer].dump())
     if records[winner].outdated:

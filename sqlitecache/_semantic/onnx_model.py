@@ -20,7 +20,7 @@ from .._rules.keys import fingerprint
 
 MODEL_FILE = "model.onnx"
 TOKENIZER_FILE = "tokenizer.json"
-_EXPORT_VERSION = 1
+_EXPORT_VERSION = 2
 _MAX_UNKNOWN_SHARE = 0.2  # of a text's characters
 _BATCH = 32
 
@@ -33,6 +33,7 @@ class OnnxEmbedder:
         self._window: int = (self._tokenizer.truncation or {})["max_length"]
         self._unknown = {self._tokenizer.token_to_id(token) for token in ("<unk>", "[UNK]")}
         options = onnxruntime.SessionOptions()
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL  # done by the export
         options.intra_op_num_threads = min(4, os.cpu_count() or 1)
         # Idle threads that keep spinning would take the processor from the bot.
         options.add_session_config_entry("session.force_spinning_stop", "1")

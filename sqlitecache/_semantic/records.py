@@ -9,8 +9,8 @@ import numpy as np
 
 from .embedder import Vector
 
-LOW_RISK = 0.1
-_HEAD = struct.Struct("<6f")
+_LOW_RISK = 0.1
+_HEAD = struct.Struct("<4f")
 _MEMORY = 0.995  # per vote
 # The alarm is a CUSUM test of "the model now answers otherwise most of the time".
 _RISK_AFTER_CHANGE = 0.6
@@ -24,8 +24,6 @@ _OTHER_ANSWERS = 20.0  # the weight that the profiles leave to answers that are 
 class AnswerRecord:
     errors: float = 0
     expected: float = 0
-    low_risk_errors: float = 0
-    low_risk_expected: float = 0
     alarm: float = 0
     strikes: float = 0
     profile: Vector | None = None  # its row of a softmax classifier, which sees past the nearest neighbours
@@ -40,17 +38,13 @@ class AnswerRecord:
         return record
 
     def dump(self) -> bytes:
-        head = _HEAD.pack(
-            self.errors, self.expected, self.low_risk_errors, self.low_risk_expected, self.alarm, self.strikes
-        )
+        head = _HEAD.pack(self.errors, self.expected, self.alarm, self.strikes)
         return head if self.profile is None else head + self.profile.astype("<f2").tobytes()
 
     @property
-    def excess_errors(self) -> tuple[float, float]:
-        """Log ratios of errors to those expected: over all votes, and over those that looked safe."""
-        return math.log((self.errors + 3) / (self.expected + 3)), math.log(
-            (self.low_risk_errors + 1) / (self.low_risk_expected + 1)
-        )
+    def excess_errors(self) -> float:
+        """The log ratio of errors to those expected."""
+        return math.log((self.errors + 1.5) / (self.expected + 1.5))
 
     @property
     def on_probation(self) -> bool:
@@ -63,12 +57,10 @@ class AnswerRecord:
 
     def note_vote(self, risk: float, wrong: bool) -> None:
         """Record a vote for this answer. `risk` is what the vote alone, without this record, suggested."""
-        self.errors = _MEMORY * self.errors + wrong
-        self.expected = _MEMORY * self.expected + risk
-        if risk < LOW_RISK:
-            self.low_risk_errors = _MEMORY * self.low_risk_errors + wrong
-            self.low_risk_expected = _MEMORY * self.low_risk_expected + risk
-            self.strikes += wrong
+        weight = (1 - risk) ** 3  # an error says most where the vote looked safe
+        self.errors = _MEMORY * self.errors + weight * wrong
+        self.expected = _MEMORY * self.expected + weight * risk
+        self.strikes += wrong and risk < _LOW_RISK
         risk = min(max(risk, 0.005), _RISK_AFTER_CHANGE)
         evidence = _RISK_AFTER_CHANGE / risk if wrong else (1 - _RISK_AFTER_CHANGE) / (1 - risk)
         self.alarm = min(max(self.alarm + math.log(evidence), 0), _MAX_ALARM)
@@ -82,16 +74,17 @@ class AnswerRecord:
         self.strikes = min(strikes, self.strikes)
 
 
-def chance_of_first(records: Sequence[AnswerRecord], point: Vector) -> float:
-    """Return how likely the profiles make the first of these answers for a question."""
-    return float(_chances(_profiles(records, len(point)), point[None])[0, 0])
+def profile_opinion(records: Sequence[AnswerRecord], point: Vector) -> tuple[float, float, float]:
+    """Return the log chance that the first of these answers is wrong, its score, and its best rival's."""
+    scores = _scores(_profiles(records, len(point)), point[None])
+    return math.log(1.001 - _chances(scores)[0, 0]), scores[0, 0], scores[0, 1:].max(initial=0)
 
 
 def train_profiles(records: Mapping[int, AnswerRecord], points: Vector, answers: list[int]) -> set[int]:
     """Take a gradient step on a new question, and a smaller one on its neighbours. Return whose profiles moved."""
     given = np.array(answers)[:, None] == list(records)
     profiles = _profiles(list(records.values()), points.shape[1])
-    errors = (given - _chances(profiles, points)).astype(np.float32)
+    errors = (given - _chances(_scores(profiles, points))).astype(np.float32)
     errors[1:] *= _REHEARSAL
     moved = set()
     for (answer, record), profile, error, times in zip(records.items(), profiles, errors.T, given.sum(0), strict=True):
@@ -106,7 +99,12 @@ def _profiles(records: Sequence[AnswerRecord], size: int) -> Vector:
     return np.array([np.zeros(size, np.float32) if record.profile is None else record.profile for record in records])
 
 
-def _chances(profiles: Vector, points: Vector) -> Vector:
-    odds = np.exp(np.minimum(np.einsum("qd,ad->qa", points, profiles), 50))
+def _scores(profiles: Vector, points: Vector) -> Vector:
+    scores: Vector = np.minimum(np.einsum("qd,ad->qa", points, profiles), 50)
+    return scores
+
+
+def _chances(scores: Vector) -> Vector:
+    odds = np.exp(scores)
     chances: Vector = odds / (odds.sum(axis=1, keepdims=True) + _OTHER_ANSWERS)
     return chances

@@ -6,36 +6,38 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from . import prior
+from . import noise, prior
 from .embedder import Vector
-from .records import AnswerRecord, chance_of_first
+from .records import AnswerRecord, profile_opinion
 from .sketch import LETTERS, unit
 from .vote import Vote
 
 Features = NDArray[np.float64]
 
 MIN_LESSONS = 50
-FOCUS = 0.06  # lessons about riskier votes than this count for less
-_FLOOR_SHARE, _MAX_FLOOR = 0.165, 0.0033  # the share is of the risk of a typical clear vote
-_CAUTION = 0.1  # standard deviations
-_MAX_RISK_IN_BUDGETS = 4  # no single hit may be much riskier than the budget, however safe the others
-_MIN_AUDIT_RATE, _MAX_AUDIT_RATE = 0.02, 0.25
+FOCUS = 0.04  # lessons about riskier votes than this count for less
+MIN_RISK = 0.0005  # however clear the vote
+_SAFE = 0.03  # a vote with less risk than this tells of the votes that are served
+# The fewer requests are served, the more their estimates flatter them, so the less of the budget may be spent.
+_SPENT, _SPENT_PER_SHARE_SERVED = 0.74, 0.46
+_MAX_RISK_IN_BUDGETS = 5  # no single hit may be much riskier than the budget, however safe the others
+_MIN_AUDIT_RATE, _MAX_AUDIT_RATE = 0.02, 0.4
 _TRAFFIC_MEMORY = 1500  # requests
-_LESSON_MEMORY = 2000
+_LESSON_MEMORY = 20_000
 _RECENT_ANSWERS = 8
 _LOGITS = np.arange(-9, 1, 0.1)
 _RISKS = 1 / (1 + np.exp(-_LOGITS))
 _SIZE = len(prior.WEIGHTS)
-_PRIOR_WEIGHTS = np.array(prior.WEIGHTS)
-_PRIOR_SPREAD = np.array(prior.SPREAD_ROOT) @ np.array(prior.SPREAD_ROOT).T
+_PRIOR_SPREAD = np.array(prior.DEVIATIONS).T @ prior.DEVIATIONS + np.diag(prior.UNSEEN_DEVIATION) ** 2
 _STATE = np.dtype(
     [
         ("weights", "<f8", _SIZE),
         ("spread", "<f8", (_SIZE, _SIZE)),
+        ("noise", "<f8", len(noise.LEVELS)),
         ("traffic", "<f4", len(_LOGITS)),  # recent requests, by risk
         ("letter_counts", "<f2", LETTERS),
         ("recent_answers", "<i8", _RECENT_ANSWERS),
-        *((name, "<f8") for name in ("questions", "lessons", "audits", "hits", "errors", "expected")),
+        *((name, "<f8") for name in ("questions", "lessons", "safe_lessons", "hits", "errors", "expected")),
     ]
 )
 
@@ -47,7 +49,7 @@ class Learner:
         self._state = np.frombuffer(bytearray(state or _STATE.itemsize), dtype=_STATE, count=1)[0]
         self._centre = np.frombuffer(state or b"", dtype="<f4", offset=_STATE.itemsize if state else 0)  # of embeddings
         if not state:
-            self._state["weights"], self._state["spread"] = _PRIOR_WEIGHTS, _PRIOR_SPREAD
+            self._state["weights"], self._state["spread"] = prior.WEIGHTS, _PRIOR_SPREAD
 
     def dump(self) -> bytes:
         return bytes(self._state.tobytes()) + self._centre.astype("<f4").tobytes()
@@ -74,37 +76,36 @@ class Learner:
 
     @property
     def audit_rate(self) -> float:
-        """High while few audits have been seen, and again after the model has changed an answer."""
-        return min(max(3 / (12 + float(self._state["audits"])), _MIN_AUDIT_RATE), _MAX_AUDIT_RATE)
+        """High while few safe votes have been checked, and again after the model has changed an answer."""
+        return min(max(15 / (1 + float(self._state["safe_lessons"])), _MIN_AUDIT_RATE), _MAX_AUDIT_RATE)
 
     def describe(self, vote: Vote, records: Sequence[AnswerRecord]) -> Features:
         """`records` are those of the vote's candidates."""
-        record, chance_by_profile = records[0], chance_of_first(records, self.points(vote, 1)[0])
+        opinion = profile_opinion(records, self.points(vote, 1)[0])
         recent = self._state["recent_answers"].tolist()
         # When traffic arrives topic by topic, a vote for an earlier topic is suspect.
         burst = 0.0 if vote.candidates[0] == recent[-1] else (recent.count(recent[-1]) - 1) / (len(recent) - 1)
-        raw = np.array([*vote.clarity, math.log(1.001 - chance_by_profile), burst, *record.excess_errors])
+        raw = np.array([*vote.clarity, *opinion, burst, records[0].excess_errors])
         return np.concatenate([[1], raw - prior.CENTRES])
 
     def risk(self, features: Features) -> float:
-        """Return the chance that the vote is wrong, leaning high while the weights are in doubt."""
-        doubt = features @ self._state["spread"] @ features
-        # However clear a vote is, a model that is erratic elsewhere can be erratic there too.
-        floor = min(_FLOOR_SHARE * _sigmoid(self._state["weights"][0]), _MAX_FLOOR)
-        return floor + (1 - floor) * _sigmoid(features @ self._state["weights"] + _CAUTION * math.sqrt(doubt))
+        """Return the chance that the vote is wrong."""
+        foreseen = _chance(features @ self._state["weights"])
+        return foreseen + (1 - foreseen) * noise.expected_noise(self._state["noise"])
 
     def risk_of_vote_alone(self, features: Features) -> float:
         """Return the chance of an error for an answer with an ordinary track record."""
-        return _sigmoid(features[:-2] @ self._state["weights"][:-2])
+        return _chance(features[:-1] @ self._state["weights"][:-1])
 
     def limit(self, budget: float) -> float:
         """Return the highest risk to accept, so that the mean over recent traffic fits the budget."""
         if self.lessons < MIN_LESSONS:
             return 0
-        optimism = max(1.0, float((self._state["errors"] + 10) / (self._state["expected"] + 10)))
-        target = budget / optimism
-        affordable = _RISKS[np.cumsum(self._state["traffic"] * (_RISKS - target)) < 0]
-        return min(float(affordable.max(initial=target)), _MAX_RISK_IN_BUDGETS * target)
+        budget /= max(1.0, float((self._state["errors"] + 12) / (self._state["expected"] + 12)))
+        served, errors = np.cumsum(self._state["traffic"]), np.cumsum(self._state["traffic"] * _RISKS)
+        spent = np.minimum(_SPENT + _SPENT_PER_SHARE_SERVED * served / served[-1], 1)
+        affordable = _RISKS[errors < served * spent * budget]
+        return min(float(affordable.max(initial=_SPENT * budget)), _MAX_RISK_IN_BUDGETS * budget)
 
     def note_traffic(self, risks: Sequence[float], hits: int) -> None:
         bins = np.minimum(np.searchsorted(_RISKS, risks), len(_RISKS) - 1)
@@ -123,25 +124,28 @@ class Learner:
         self._state["recent_answers"] = [*self._state["recent_answers"][1:], answer]
 
     def note_change(self) -> None:
-        self._state["audits"] /= 2
+        self._state["safe_lessons"] = min(self._state["safe_lessons"] / 2, 300)
 
-    def learn(self, features: Features, wrong: bool, *, audit: bool, limit: float) -> None:
+    def learn(self, features: Features, wrong: bool, limit: float) -> None:
         state = self._state
-        pull = state["spread"] @ features
-        doubt = features @ pull
-        risk = _sigmoid(features @ state["weights"])
-        # Most lessons are about votes too unclear ever to be served. They must not set the slope where it matters.
-        weight = min(1.0, FOCUS / risk) ** 2
-        curvature = weight * risk * (1 - risk)
         if (quoted := self.risk(features)) <= 1.5 * limit:
             state["errors"] = 0.999 * state["errors"] + wrong
             state["expected"] = 0.999 * state["expected"] + quoted
-        state["weights"] += pull * weight * (wrong - risk) / (1 + curvature * doubt)
-        state["spread"] -= np.outer(pull, pull) * curvature / (1 + curvature * doubt)
-        state["spread"] += (_PRIOR_SPREAD - state["spread"]) * weight / (10 * _LESSON_MEMORY)
+        risk = _chance(features @ state["weights"])
+        if risk < _SAFE:
+            state["noise"] = noise.with_lesson(state["noise"], risk, wrong)
+            state["safe_lessons"] += min(1, 0.01 / risk)
+        slope = features * (1 - MIN_RISK / risk)  # of the risk's logit, along each weight
+        pull = state["spread"] @ slope
+        # Most lessons are about votes too unclear ever to be served. They must not set the slope where it matters.
+        weight = min(1.0, FOCUS / risk)
+        curvature = weight * risk * (1 - risk)
+        damping = 1 + curvature * (slope @ pull)
+        state["weights"] += pull * weight * (wrong - risk) / damping
+        state["spread"] -= np.outer(pull, pull) * curvature / damping
+        state["spread"] += (_PRIOR_SPREAD - state["spread"]) * weight / _LESSON_MEMORY
         state["lessons"] += 1
-        state["audits"] += audit
 
 
-def _sigmoid(logit: float) -> float:
-    return 1 / (1 + math.exp(-min(max(logit, -30), 30)))
+def _chance(logit: float) -> float:
+    return MIN_RISK + (1 - MIN_RISK) / (1 + math.exp(-min(max(logit, -30), 30)))

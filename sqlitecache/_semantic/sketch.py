@@ -15,6 +15,7 @@ from .embedder import Vector
 
 LETTERS = 1024  # n-grams are hashed, with a sign, to this many dimensions
 _MEANING_BITS, _LETTER_BITS = 384, 640
+_OPENING = 8
 _PACKED_LETTERS = 2 * LETTERS // 8
 _OPTIONAL_SPACE = regex.compile(r"(?<=\p{Line_Break=Complex_Context}) (?=\p{Line_Break=Complex_Context})")
 _RUNS = regex.compile(
@@ -62,6 +63,8 @@ def grams(text: str) -> set[str]:
         found |= _grams_of_word(word) if word else _slices(han or unspaced, (1, 2) if han else (2, 3, 4))
         if word:
             words.append(word)
+        # Without spaces no n-gram shows where a word starts, so the opening of each run is spelt out.
+        found.update(f" {unspaced[:size]}" for size in range(1, min(len(unspaced), _OPENING) + 1))
     return found.union(map("_".join, itertools.pairwise(words)))
 
 

@@ -13,20 +13,23 @@ from .sketch import Sketch, unit, unpack
 NEIGHBOURS = 48
 CANDIDATES = 8
 _RIDGE = 0.25
-_RECENTRING = 0.7  # at 1, a question far from all its neighbours would look as near as any
+_RECENTRING = 0.8  # at 1, a question far from all its neighbours would look as near as any
 _SLICE = 64
 
 
 class Clarity(NamedTuple):
-    margin: float  # the winner's votes less the runner-up's
-    root_margin: float
+    margin: float  # the root of the winner's votes less the runner-up's
+    votes_for: float
+    votes_against: float
+    concentration: float  # high when a few neighbours carry the vote
     dissent: float  # log of the share of close neighbours with another answer
     support: float  # log of the number of neighbours that agree
-    lead: float  # how much closer the nearest of them is than the nearest that disagrees
-    letters_shared: float  # with the most alike of them
-    letters_unseen: float  # in any of them
-    length: float
+    closest: float  # of those
+    crowding: float  # how close the neighbours are, on average
+    misfit: float  # how badly each close neighbour's answer follows from the others'
     surprises: float  # the share of close neighbours whose own answer was unexpected
+    letters_unseen: float  # in any neighbour that agrees
+    length: float
 
 
 class Vote(NamedTuple):
@@ -50,9 +53,10 @@ def hold_vote(sketch: Sketch, neighbours: Sequence[Neighbour], rarity: Vector) -
     letters = unit(counts * rarity)
     cosine, spelling = _products(vectors), np.maximum(_products(letters), 0)
     meaning = np.exp(1.5 * (_recentred(cosine) - 1))
-    kernel = 0.35 * (meaning + spelling) + 0.3 * meaning * spelling
+    kernel = 0.45 * meaning + 0.35 * spelling + 0.2 * meaning * spelling
     closeness = kernel[0, 1:]
-    weights = np.linalg.solve(kernel[1:, 1:] + _RIDGE * np.eye(len(neighbours)), closeness)
+    inverse = np.linalg.inv(kernel[1:, 1:] + _RIDGE * np.eye(len(neighbours)))
+    weights = inverse @ closeness
 
     given = [neighbour.answer for neighbour in neighbours]
     answers = list(dict.fromkeys(given))
@@ -60,18 +64,21 @@ def hold_vote(sketch: Sketch, neighbours: Sequence[Neighbour], rarity: Vector) -
     votes = np.bincount(voted_for, weights)
     order = np.argsort(-votes)[:CANDIDATES]
     agree = voted_for == order[0]
-    margin = max(0.0, votes[order[0]] - votes[order[1:]].max(initial=0))
     influence = closeness**3 / (closeness**3).sum()
+    errors_if_left_out = inverse @ agree / inverse.diagonal()
     clarity = Clarity(
-        margin=margin,
-        root_margin=math.sqrt(margin),
-        dissent=math.log(1.01 - influence[agree].sum()),
-        support=math.log1p(agree.sum()),
-        lead=closeness[agree].max() - closeness[~agree].max(initial=closeness.min()),
-        letters_shared=spelling[0, 1:][agree].max(),
+        margin=math.sqrt(max(0.0, votes[order[0]] - votes[order[1:]].max(initial=0))),
+        votes_for=votes[order[0]],
+        votes_against=np.maximum(weights, 0) @ ~agree,
+        concentration=math.log(0.001 + weights @ weights),
+        dissent=math.log(1.01 - influence @ agree),
+        support=math.log1p(np.count_nonzero(agree)),
+        closest=closeness[agree].max(),
+        crowding=closeness.sum() / len(closeness),
+        misfit=math.log(0.003 + influence @ errors_if_left_out**2),
+        surprises=influence @ [neighbour.surprise for neighbour in neighbours],
         letters_unseen=(letters[0] ** 2) @ ~counts[1:][agree].any(axis=0),
         length=math.log1p(min(int(np.count_nonzero(counts[0])), 200)),
-        surprises=influence @ [neighbour.surprise for neighbour in neighbours],
     )
     cosines = cosine[0, 1:].tolist()
     ranked = [(cosines[at], neighbours[at]) for at in np.argsort(-closeness).tolist()]

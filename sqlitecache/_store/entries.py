@@ -69,9 +69,10 @@ _VALUES = ", ".join("?" * len(Entry._fields))
 _PUT = f"INSERT INTO entries ({_COLUMNS}) VALUES ({_VALUES}) ON CONFLICT DO UPDATE SET calls = calls + 1, {_RENEWED}"
 
 
-def peek(store: Store, now: float, slot: int, key: bytes) -> list[Found] | None:
-    """Return the live entry in a list, an empty list, or None when the file cannot say at once."""
-    return store.peek(_FIND, (now, slot, key))
+def peek(store: Store, now: float, slot: int, key: bytes) -> Found | None:
+    """Return the live entry, if the file can say at once that it has one, undamaged."""
+    found = store.peek(_FIND, (now, slot, key))
+    return found[0] if found and is_intact(found[0][0], found[0][1]) else None
 
 
 def find(db: Connection, now: float, slot: int, key: bytes) -> list[Found]:

@@ -1,10 +1,12 @@
-"""The entries worth a person's attention. Personal ones are left out, since a report gets passed around."""
+"""The entries worth a person's attention. Personal and scoped ones are left out, since a report gets passed around."""
 
 from typing import NamedTuple
 
 from apsw import Connection
 
 from .rows import rows
+
+_PUBLIC = "answer_type != 'personal' AND entries.scope IS NULL"
 
 
 class TopQuestion(NamedTuple):
@@ -34,7 +36,7 @@ def top_questions(db: Connection, since: float, limit: int) -> list[TopQuestion]
     found = rows(
         db,
         "SELECT task, question, value, hits FROM entries"
-        " WHERE hits AND NOT negative AND answer_type != 'personal' AND used_at >= ? ORDER BY hits DESC LIMIT ?",
+        f" WHERE hits AND NOT negative AND {_PUBLIC} AND used_at >= ? ORDER BY hits DESC LIMIT ?",
         (since, limit),
     )
     return list(map(TopQuestion._make, found))
@@ -44,10 +46,10 @@ def top_misses(db: Connection, since: float, limit: int) -> list[TopMiss]:
     """Return what cost the most model calls. Wordings that got the same answer count as one question."""
     found = rows(
         db,
-        """SELECT task, question, negative, total, wordings FROM (
+        f"""SELECT task, question, negative, total, wordings FROM (
                SELECT slot, sum(calls) AS total, count(*) AS wordings, max(entries.created_at)
                FROM entries LEFT JOIN examples USING (slot)
-               WHERE answer_type != 'personal' AND entries.created_at >= ?
+               WHERE {_PUBLIC} AND entries.created_at >= ?
                GROUP BY coalesce(nullif(answer, 0), slot) HAVING total > 1 OR negative
                ORDER BY total DESC LIMIT ?)
            CROSS JOIN entries USING (slot) ORDER BY total DESC""",

@@ -24,6 +24,11 @@ class History(NamedTuple):
     route_has_examples: bool
     route_has_other_versions: bool  # under another model or prompt version
 
+    @property
+    def needs_a_closer_look(self) -> bool:
+        """Whether the file may hold an entry for the question, under this version or another."""
+        return self.had_entry or self.route_has_other_versions
+
 
 def peek(store: Store, slot: int, route: Route) -> History | None:
     """Return None when the file cannot say at once."""

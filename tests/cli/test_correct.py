@@ -70,11 +70,12 @@ def test_wrong_stops_the_answer_and_counts_once(run, bot):
     assert bot.stats()["total"]["complaints"] == 1
 
 
-def test_review_verdicts_feed_the_wrong_rate_and_are_asked_for_once(run, run_json, bot):
+@pytest.mark.parametrize("keys", ["r?sW", "wrong\nskip\nRight\n"])
+def test_review_verdicts_feed_the_wrong_rate_and_are_asked_for_once(run, run_json, bot, keys):
     for word in ("now", "please", "then"):
         semantic_hit(bot, f"where is my parcel {word}")
     bot.close()
-    assert "1 right, 1 wrong" in run("review", keys="r?sW")
+    assert "1 right, 1 wrong" in run("review", keys=keys)
     figures = run_json("stats")["total"]
     assert (figures["reviews"], figures["wrong_rate"], figures["complaints"]) == (2, 0.5, 0)
     assert len(run_json("review")["hits"]) == 1

@@ -53,11 +53,13 @@ def test_an_empty_cache_has_a_page_too(report):
     assert "No requests in this period" in report()
 
 
-def test_it_is_private_and_leaves_personal_answers_out(report, cache, page):
+def test_it_is_private_and_leaves_personal_and_scoped_answers_out(report, cache, page):
     page.touch(mode=0o644)
     for _ in range(3):
         ask(cache, "my balance", "42 euros", answer_type="personal", scope="ana")
-    assert not re.search("my balance|42 euros", report())
+        ask(cache, "my address", "5 Mill Lane", scope="ana")
+        ask(cache, "my code 77", "UNANSWERABLE", scope="ana")
+    assert not re.search("my balance|42 euros|my address|Mill Lane|my code", report())
     assert page.stat().st_mode & 0o777 == 0o600
 
 

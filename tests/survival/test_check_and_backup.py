@@ -61,6 +61,15 @@ def test_check_finds_each_kind_of_problem(bot, run, path, harm, problem):
     assert not json.loads(run("check", "--json", exit_code=1))["ok"]
 
 
+def test_an_answer_that_was_changed_in_the_file_is_not_served(cache, path):
+    ask(cache, "how long do refunds take", "5 days")
+    assert ask(cache, "how long do refunds take").source == "exact"
+    with contextlib.closing(apsw.Connection(str(path))) as db:
+        db.execute("UPDATE entries SET value = replace(value, '5', '7')")
+    assert ask(cache, "how long do refunds take", "5 days").source == "model"
+    assert ask(cache, "how long do refunds take").value == "5 days"
+
+
 @pytest.mark.parametrize("start", [0, 8192])
 def test_a_damaged_file_fails_the_check_and_is_left_as_it_is(bot, run, path, start):
     bot.close()
