@@ -25,7 +25,7 @@ class AnswerRecord:
     errors: float = 0
     expected: float = 0
     alarm: float = 0
-    strikes: float = 0
+    strikes: float = 0  # safe-looking votes that were wrong, since the last right one
     profile: Vector | None = None  # its row of a softmax classifier, which sees past the nearest neighbours
 
     @classmethod
@@ -60,12 +60,10 @@ class AnswerRecord:
         weight = (1 - risk) ** 3  # an error says most where the vote looked safe
         self.errors = _MEMORY * self.errors + weight * wrong
         self.expected = _MEMORY * self.expected + weight * risk
-        self.strikes += wrong and risk < _LOW_RISK
+        self.strikes = self.strikes + (risk < _LOW_RISK) if wrong else 0
         risk = min(max(risk, 0.005), _RISK_AFTER_CHANGE)
         evidence = _RISK_AFTER_CHANGE / risk if wrong else (1 - _RISK_AFTER_CHANGE) / (1 - risk)
         self.alarm = min(max(self.alarm + math.log(evidence), 0), _MAX_ALARM)
-        if not self.alarm:
-            self.strikes = 0
 
     def note_verdict(self, wrong: bool) -> None:
         """Record a person's verdict on a hit. Only the model's own answers can show that an answer is outdated."""

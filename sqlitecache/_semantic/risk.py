@@ -18,8 +18,7 @@ MIN_LESSONS = 50
 FOCUS = 0.04  # lessons about riskier votes than this count for less
 MIN_RISK = 0.0005  # however clear the vote
 _SAFE = 0.03  # a vote with less risk than this tells of the votes that are served
-# The fewer requests are served, the more their estimates flatter them, so the less of the budget may be spent.
-_SPENT, _SPENT_PER_SHARE_SERVED = 0.74, 0.46
+_LEAST_SPENT = 0.7  # of the budget
 _MAX_RISK_IN_BUDGETS = 5  # no single hit may be much riskier than the budget, however safe the others
 _MIN_AUDIT_RATE, _MAX_AUDIT_RATE = 0.02, 0.4
 _TRAFFIC_MEMORY = 1500  # requests
@@ -95,17 +94,18 @@ class Learner:
 
     def risk_of_vote_alone(self, features: Features) -> float:
         """Return the chance of an error for an answer with an ordinary track record."""
-        return _chance(features[:-1] @ self._state["weights"][:-1])
+        return _chance(np.append(features[:-1], -prior.CENTRES[-1]) @ self._state["weights"])
 
     def limit(self, budget: float) -> float:
         """Return the highest risk to accept, so that the mean over recent traffic fits the budget."""
         if self.lessons < MIN_LESSONS:
             return 0
-        budget /= max(1.0, float((self._state["errors"] + 12) / (self._state["expected"] + 12)))
+        budget /= max(1.0, float((self._state["errors"] + 20) / (self._state["expected"] + 20)))
         served, errors = np.cumsum(self._state["traffic"]), np.cumsum(self._state["traffic"] * _RISKS)
-        spent = np.minimum(_SPENT + _SPENT_PER_SHARE_SERVED * served / served[-1], 1)
+        # A few picked from many have estimates that flatter them, so all is spent only when most are served.
+        spent = np.minimum(_LEAST_SPENT + 1.4 * (served / served[-1]) ** 3, 1)
         affordable = _RISKS[errors < served * spent * budget]
-        return min(float(affordable.max(initial=_SPENT * budget)), _MAX_RISK_IN_BUDGETS * budget)
+        return min(float(affordable.max(initial=_LEAST_SPENT * budget)), _MAX_RISK_IN_BUDGETS * budget)
 
     def note_traffic(self, risks: Sequence[float], hits: int) -> None:
         bins = np.minimum(np.searchsorted(_RISKS, risks), len(_RISKS) - 1)
