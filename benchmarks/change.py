@@ -1,6 +1,7 @@
 """Reuse / wrong on banking77 when things change, in seven equal parts of the traffic."""
 
 import functools
+import random
 from pathlib import Path
 
 from sqlitecache._rules.policy import DAY
@@ -16,6 +17,7 @@ SCENARIOS = {
     "answers": "The model renames 8 of the 77 answers, from part 4",
     "language": "The traffic turns Arabic, from part 4",
     "sorted": "The questions come sorted by topic",
+    "erratic": "The model gives 2% of its answers at random",
 }
 
 
@@ -37,6 +39,10 @@ def play(data: Path, scenario: str) -> list[Score]:
         questions[cut:] = shuffled(data, "arbanking77", 0)[cut:]
     elif scenario == "sorted":
         questions.sort(key=lambda question: question.reply)
+    elif scenario == "erratic":
+        rng = random.Random(0)
+        replies = [(q.text, rng.choice(questions).reply if rng.random() < 0.02 else q.reply) for q in questions]
+        questions = [Question(text, reply, [reply]) for text, reply in replies]
     now, scores = 0.0, [Score()] * PARTS
     with scratch_cache(embedder=Remembered(data, "banking77", "arbanking77"), clock=lambda: now) as cache:
         for at, question in enumerate(questions[: PARTS * size]):
