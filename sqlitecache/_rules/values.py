@@ -66,6 +66,8 @@ def to_json(value: object) -> str:
 
 
 def from_json(encoded: str) -> Any:
+    if encoded[:1] == '"' and "\\" not in encoded:  # most answers are plain strings, and every hit comes here
+        return encoded[1:-1]
     return _decode(encoded)[0]
 
 

@@ -1,5 +1,6 @@
 """The default embedder: an int8 ONNX copy of a sentence-transformers model, made once per user."""
 
+import functools
 import os
 import re
 import shutil
@@ -30,6 +31,7 @@ class OnnxEmbedder:
         self.name = name
         # Shared by threads without a lock: only changing its settings needs one, and they are fixed.
         self._tokenizer = Tokenizer.from_file(str(folder / TOKENIZER_FILE))
+        self._encode = functools.lru_cache(maxsize=16)(self._tokenizer.encode)  # `can_read` comes before `embed`
         self._window: int = (self._tokenizer.truncation or {})["max_length"]
         self._unknown = {self._tokenizer.token_to_id(token) for token in ("<unk>", "[UNK]")}
         options = onnxruntime.SessionOptions()
@@ -58,7 +60,7 @@ class OnnxEmbedder:
 
     def can_read(self, text: str) -> bool:
         """False when the model would stop before the text ends, or does not know its characters."""
-        tokens = self._tokenizer.encode(text)
+        tokens = self._encode(text)
         unknown = sum(
             end - start
             for token, (start, end) in zip(tokens.ids, tokens.offsets, strict=True)
@@ -68,7 +70,7 @@ class OnnxEmbedder:
         return fits and unknown <= _MAX_UNKNOWN_SHARE * len(text)
 
     def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
-        ids = [self._tokenizer.encode(text).ids for text in texts]
+        ids = [self._encode(text).ids for text in texts]
         by_length = defaultdict(list)
         for position, tokens in enumerate(ids):
             by_length[len(tokens)].append(position)

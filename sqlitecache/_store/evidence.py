@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from apsw import Connection
 
@@ -39,6 +39,7 @@ class Neighbour(NamedTuple):
     question: str
 
 
+_RADIUS = 400  # bits that differ, of 1,024; unrelated texts differ in about half
 _COLUMNS = ", ".join(Example._fields)
 _NEIGHBOUR = ", ".join(f"examples.{name}" for name in Neighbour._fields)
 
@@ -52,12 +53,18 @@ def nearest(
     small = db.execute(
         "SELECT count(*) <= :k FROM (SELECT 1 FROM examples WHERE pool = :pool LIMIT :k + 1)", bindings
     ).get
-    slots = (
-        "SELECT slot FROM examples WHERE pool = :pool AND live_until > :after"
-        if small
-        else "SELECT rowid AS slot FROM vectors WHERE bits MATCH vec_bit(:bits) AND k = :k AND task = :task"
+    if small:
+        return _neighbours(db, "SELECT slot FROM examples WHERE pool = :pool AND live_until > :after", bindings)
+    search = (
+        "SELECT rowid AS slot FROM vectors WHERE bits MATCH vec_bit(:bits) AND k = :k AND task = :task"
         f" AND pool = :pool {'AND live_until > :after' if live_only else ''}"
     )
+    # sqlite-vec ranks the best k of every chunk. A radius spares it much of that, and seldom leaves too few.
+    near = _neighbours(db, f"{search} AND distance <= {_RADIUS}", bindings)
+    return near if len(near) == k else _neighbours(db, search, bindings)
+
+
+def _neighbours(db: Connection, slots: str, bindings: dict[str, Any]) -> list[Neighbour]:
     found = rows(
         db,
         f"WITH near AS MATERIALIZED ({slots}) SELECT {_NEIGHBOUR} FROM near CROSS JOIN examples USING (slot)"
