@@ -19,6 +19,7 @@ FOCUS = 0.04  # lessons about riskier votes than this count for less
 MIN_RISK = 0.0005  # however clear the vote
 _SAFE = 0.03  # a vote with less risk than this tells of the votes that are served
 _LEAST_SPENT = 0.7  # of the budget
+_UNSEEN_RISK = 0.003  # too little for audits to show, so it is held back from a small budget too
 _MAX_RISK_IN_BUDGETS = 5  # no single hit may be much riskier than the budget, however safe the others
 _MIN_AUDIT_RATE, _MAX_AUDIT_RATE = 0.02, 0.4
 _TRAFFIC_MEMORY = 1500  # requests
@@ -26,6 +27,7 @@ _LESSON_MEMORY = 20_000
 _RECENT_ANSWERS = 8
 _LOGITS = np.arange(-9, 1, 0.1)
 _RISKS = 1 / (1 + np.exp(-_LOGITS))
+_COSTS = _RISKS * np.where(_RISKS > 1.5 * FOCUS, 1.3, 1)  # high risks are learned only roughly
 _SIZE = len(prior.WEIGHTS)
 _PRIOR_SPREAD = np.array(prior.DEVIATIONS).T @ prior.DEVIATIONS + np.diag(prior.UNSEEN_DEVIATION) ** 2
 _STATE = np.dtype(
@@ -98,14 +100,15 @@ class Learner:
 
     def limit(self, budget: float) -> float:
         """Return the highest risk to accept, so that the mean over recent traffic fits the budget."""
-        if self.lessons < MIN_LESSONS:
+        if self.lessons < MIN_LESSONS or not budget:
             return 0
+        least = min(max(1 - _UNSEEN_RISK / budget, 0), _LEAST_SPENT)
         budget /= max(1.0, float((self._state["errors"] + 20) / (self._state["expected"] + 20)))
-        served, errors = np.cumsum(self._state["traffic"]), np.cumsum(self._state["traffic"] * _RISKS)
+        served, errors = np.cumsum(self._state["traffic"]), np.cumsum(self._state["traffic"] * _COSTS)
         # A few picked from many have estimates that flatter them, so all is spent only when most are served.
-        spent = np.minimum(_LEAST_SPENT + 1.4 * (served / served[-1]) ** 3, 1)
+        spent = np.minimum(least + 1.4 * (served / served[-1]) ** 3, 1)
         affordable = _RISKS[errors < served * spent * budget]
-        return min(float(affordable.max(initial=_LEAST_SPENT * budget)), _MAX_RISK_IN_BUDGETS * budget)
+        return min(float(affordable.max(initial=least * budget)), _MAX_RISK_IN_BUDGETS * budget)
 
     def note_traffic(self, risks: Sequence[float], hits: int) -> None:
         bins = np.minimum(np.searchsorted(_RISKS, risks), len(_RISKS) - 1)
