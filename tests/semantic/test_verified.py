@@ -62,6 +62,13 @@ def test_a_model_that_errs_more_than_the_budget_allows_is_reused_only_under_a_la
     assert wrong(hits) < 0.15 * len(hits)
 
 
+def test_a_budget_of_zero_reuses_nothing(taught_file, path, open_real):
+    path.write_bytes(taught_file)
+    cache = open_real(policies={"classify": Policy(max_error=0)})
+    assert not replay(cache, FRESH[:50])
+    assert not cache.stats()["total"]["semantic_faults"]
+
+
 def test_audits_go_to_the_model_whose_answer_the_caller_gets(taught):
     before = taught.stats()["tasks"]["classify"]
     results = [ask(taught, text, intent) for text, intent in FRESH[:300]]
