@@ -66,7 +66,8 @@ def to_json(value: object) -> str:
 
 
 def from_json(encoded: str) -> Any:
-    if encoded[:1] == '"' and "\\" not in encoded:  # most answers are plain strings, and every hit comes here
+    # Most answers are plain strings, and every hit comes here.
+    if encoded[:1] == '"' and encoded.find('"', 1) == len(encoded) - 1 and "\\" not in encoded:
         return encoded[1:-1]
     return _decode(encoded)[0]
 
