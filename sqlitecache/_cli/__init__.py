@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from .._reports.text import safe
+from .._rules.text import safe
 from .._store import StoreError
 
 # Each command, under its heading in the help, as "module:function". Only the one that runs is imported.

@@ -4,11 +4,11 @@ import sys
 
 import click
 
+from .._admin.names import check_names
+from .._admin.tracing import answer_of, describe
 from .._cache import erasing, operations
-from .._reports.names import check_names
-from .._reports.text import counted, iso, moment
-from .._reports.tracing import answer_of, describe
 from .._rules.keys import ResultId
+from .._rules.text import counted, iso, moment
 from .._store import entries
 from .._store.entries import Selection
 from .common import DURATION, db_option, examples, json_option, now, open_store

@@ -4,8 +4,8 @@ from typing import Any
 
 import click
 
-from .._reports.routes import find_route
-from .._reports.tracing import answer_of
+from .._admin.routes import find_route
+from .._admin.tracing import answer_of
 from .common import db_option, examples, json_option, now, open_store
 from .terminal import print_fields, print_json, print_table, progress, say
 
@@ -36,7 +36,7 @@ def explain(text: str, task: str, scope: str | None, db: str | None, as_json: bo
 
     It changes nothing. The model, prompt version, parameters and policy are those that the bot uses.
     """
-    from .._reports import explanation  # brings in NumPy, which the help does not need
+    from .._admin import explanation  # brings in NumPy, which the help does not need
 
     store = open_store(db)
     route = find_route(store, task, **choice)

@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Any, TypeVar, get_args
 
 import click
 
-from .._reports.text import counted
 from .._rules.policy import AnswerType
+from .._rules.text import counted
 from .._store import Store
 from .._store.connections import default_path
 from .common import DURATION, open_store
 from .terminal import say
 
 if TYPE_CHECKING:
-    from .._reports.files.reader import Source
+    from .._tables.reader import Source
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -65,8 +65,8 @@ destination_options = _together(
 @contextlib.contextmanager
 def reading(options: dict[str, Any]) -> Iterator["Source"]:
     """Take the file's options out of `options`, and name the file in any error about it."""
-    from .._reports.files.limits import FileError
-    from .._reports.files.reader import Source
+    from .._tables.limits import FileError
+    from .._tables.reader import Source
 
     source = Source(*map(options.pop, ("path", "columns", "sheet", "encoding", "date_order")))
     try:

@@ -4,8 +4,8 @@ import contextlib
 
 import click
 
+from .._admin.outputs import private_output
 from .._reports.alerts import Alert, find_alerts
-from .._reports.outputs import private_output
 from .._store import Store, StoreError
 from .common import DURATION, db_option, examples, json_option, now, open_store
 from .terminal import print_json, say

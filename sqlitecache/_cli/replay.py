@@ -4,13 +4,13 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from .._reports.text import counted, interval, percent
+from .._rules.text import counted, interval, percent
 from .common import examples, json_option, now, open_store
 from .file_options import destination_options, existing_store, file_options, reading, say_remarks, say_where
 from .terminal import print_json, print_table, progress, say
 
 if TYPE_CHECKING:
-    from .._reports.files.log import Log
+    from .._admin.log import Log
 
 _ONLY_WITH_INTO = ("model", "prompt_version", "route", "params", "category")
 _HEADERS = ("mode", "questions", "exact", "semantic", "negative", "saved", "wrong", "wrong rate", "95% interval")
@@ -59,8 +59,8 @@ def replay(into: str | None, serve: bool, seed: int | None, as_json: bool, **opt
     classify), and optionally task, language, time, answer_type and scope. It runs through a scratch cache for each
     mode, and no model is called.
     """
-    from .._reports.files.log import ROLES, as_log
-    from .._reports.files.reader import read
+    from .._admin.log import ROLES, as_log
+    from .._tables.reader import read
 
     trial = {name: value for name in ("modes", "max_error") if (value := options.pop(name)) not in (None, ())}
     if into is not None and trial:
@@ -78,7 +78,7 @@ def replay(into: str | None, serve: bool, seed: int | None, as_json: bool, **opt
 
 
 def _compare(log: "Log", trial: dict[str, Any], options: dict[str, Any]) -> dict[str, Any]:
-    from .._reports.files.replaying import Replay, Trial
+    from .._admin.replaying import Replay, Trial
 
     shared = {name: value for name, value in options.items() if name not in _ONLY_WITH_INTO}
     run = Replay(log, Trial(**trial, **shared), now())
@@ -87,8 +87,8 @@ def _compare(log: "Log", trial: dict[str, Any], options: dict[str, Any]) -> dict
 
 
 def _warm(log: "Log", into: str, serve: bool, options: dict[str, Any]) -> dict[str, Any]:
-    from .._reports.files.destination import Destination
-    from .._reports.files.warming import plan_warming
+    from .._admin.destination import Destination
+    from .._admin.warming import plan_warming
 
     store = existing_store(into)
     plan = plan_warming(log, store, Destination(**options), now(), serve=serve)

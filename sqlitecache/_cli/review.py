@@ -9,11 +9,11 @@ from typing import Any
 
 import click
 
+from .._admin.names import check_names
+from .._admin.tracing import answer_of, describe
 from .._cache import operations
-from .._reports.names import check_names
-from .._reports.text import counted
-from .._reports.tracing import answer_of, describe
 from .._rules.keys import ResultId
+from .._rules.text import counted
 from .._store import Connection, tallies
 from .common import DURATION, db_option, examples, json_option, now, open_store
 from .terminal import print_fields, print_json, say

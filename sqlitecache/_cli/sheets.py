@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from .._cache import operations
-from .._reports.text import counted
+from .._rules.text import counted
 from .common import db_option, examples, json_option, now, open_store
 from .file_options import destination_options, existing_store, file_options, reading, say_remarks, say_where
 from .terminal import print_json, progress, say
@@ -34,9 +34,9 @@ def import_(db: str | None, duplicates: Any, exact_only: bool, dry_run: bool, as
     FILE is CSV, TSV, xlsx or JSON Lines with the columns question and answer, and optionally category, answer_type,
     valid_until and scope. The answers go under the model, prompt version and parameters that the bot uses.
     """
-    from .._reports.files.destination import Destination
-    from .._reports.files.importing import ROLES, plan_import
-    from .._reports.files.reader import read
+    from .._admin.destination import Destination
+    from .._admin.importing import ROLES, plan_import
+    from .._tables.reader import read
 
     with reading(options) as source:
         contents = read(source, ROLES)
@@ -74,7 +74,7 @@ def export(target: Path, with_scoped: bool, force: bool, db: str | None, as_json
 
     FILE ends in .csv, .xlsx or .jsonl, and is readable by its owner only.
     """
-    from .._reports.files import exporting
+    from .._admin import exporting
 
     with progress("Exporting"):
         figures = exporting.export(

@@ -4,11 +4,11 @@ from typing import Any
 
 import click
 
+from .._admin.names import check_names
 from .._cache.operations import select
 from .._cache.statistics import read_statistics, window_start
-from .._reports.names import check_names
-from .._reports.text import counted, interval, latency, miss_reasons, moment, percent
 from .._rules.events import HITS
+from .._rules.text import counted, interval, latency, miss_reasons, moment, percent
 from .common import DURATION, db_option, examples, json_option, now, open_store
 from .terminal import print_fields, print_json, print_table, say
 

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 import click
 from rich.cells import cell_len, set_cell_size
 
-from .._reports.text import UNSAFE, safe
+from .._rules.text import UNSAFE, safe
 
 _UNSAFE_IN_JSON = re.compile(f"(?!\n){UNSAFE.pattern}")
 _GAP = "  "

@@ -4,11 +4,11 @@ from typing import Any
 
 import click
 
+from .._admin.names import check_names
+from .._admin.tracing import answer_of, describe, trace
 from .._cache.operations import select
-from .._reports.names import check_names
-from .._reports.text import span
-from .._reports.tracing import answer_of, describe, trace
 from .._rules.keys import ResultId
+from .._rules.text import span
 from .._store import entries
 from .._store.entries import Entry
 from .common import db_option, examples, json_option, now, open_store

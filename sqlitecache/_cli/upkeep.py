@@ -6,9 +6,9 @@ from pathlib import Path
 
 import click
 
+from .._admin.bot_route import rebuild
 from .._cache import operations
 from .._cache.cache import MIN_SIZE
-from .._reports.bot_route import rebuild
 from .._rules.embedding import DEFAULT_MODEL
 from .._store import Store, routes
 from .common import PATIENCE, db_option, examples, json_option, now, open_store

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from .._cache.statistics import Tally, add_up, budgets, timelines, wilson_interval, window_start
 from .._rules.events import Event
 from .._rules.policy import DAY, HOUR, TaskRule
+from .._rules.text import counted, percent, span
 from .._store import Connection
-from .text import counted, percent, span
 
 BASELINE = 7 * DAY  # before the window: a task's own past
 MIN_REQUESTS = 100

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from .._cache.statistics import Tally, add_up, wilson_interval
 from .._rules.events import HITS
 from .._rules.policy import DAY
-from .text import interval, percent
+from .._rules.text import interval, percent
 
 _BAR_SHARE = 0.72  # of its column
 _MAX_LABELS = 5

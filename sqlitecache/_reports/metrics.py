@@ -11,9 +11,9 @@ from prometheus_client.registry import Collector
 from .._cache.statistics import Tally, read_statistics, window_start
 from .._rules.events import HITS
 from .._rules.policy import DAY
+from .._rules.text import spell_out
 from .._store import Connection, tallies
 from .alerts import RULES, find_alerts
-from .text import spell_out
 
 # A figure's name in `stats`, and its help.
 _COUNTERS = {

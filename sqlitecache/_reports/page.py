@@ -5,10 +5,10 @@ from importlib import resources
 import jinja2
 
 from .._cache.statistics import read_statistics, timelines, window_start
+from .._rules import text
 from .._rules.policy import DAY, HOUR
 from .._store import Connection, highlights
 from .._store.upkeep import KEEP_HOURLY_STATISTICS
-from . import text
 from .alerts import find_alerts
 from .charts import Axis, savings_chart, wrong_chart
 

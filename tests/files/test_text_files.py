@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from sqlitecache._reports.files import limits
+from sqlitecache._tables import limits
 
 FAQ = {"Où est ma commande ?": "Elle a été expédiée, déjà.", "Postcode?": "08001"}
 PLAIN = 'question,answer\nOù est ma commande ?,"Elle a été expédiée, déjà."\nPostcode?,08001\n'
@@ -113,7 +113,7 @@ def test_a_huge_file_is_refused_for_its_size(load, write, path, start, filler, t
 
 @pytest.mark.parametrize("piece", range(1, 12))
 def test_an_array_may_be_cut_into_pieces_anywhere(load, write, stored, monkeypatch, piece):
-    monkeypatch.setattr("sqlitecache._reports.files.decoding._PIECE", piece)
+    monkeypatch.setattr("sqlitecache._tables.decoding._PIECE", piece)
     rows = [{"question": question, "answer": answer} for question, answer in FAQ.items()]
     load(write(json.dumps(rows, indent=3), "faq.json"))
     assert stored() == FAQ

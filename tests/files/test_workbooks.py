@@ -8,7 +8,7 @@ import pytest
 from click.testing import CliRunner
 
 from sqlitecache._cli import main
-from sqlitecache._reports.files import limits
+from sqlitecache._tables import limits
 
 from ..survival.harness import in_child
 

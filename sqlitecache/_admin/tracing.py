@@ -4,10 +4,10 @@ from typing import Any
 
 from .._cache.operations import Source, source_of
 from .._rules.keys import ResultId
+from .._rules.text import answer_text, iso, stored_answer
 from .._store import Connection, entries, tallies
 from .._store.entries import Entry
 from .._store.tallies import Served
-from .text import answer_text, iso, stored_answer
 
 _HITS_SHOWN = 10
 

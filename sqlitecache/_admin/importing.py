@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from ..._cache.loading import EmbedderError, Item, Loader, Progress, Stored
-from ..._rules.normalize import normalize
-from ..._store import Store, entries
-from ..text import iso
+from .._cache.loading import EmbedderError, Item, Loader, Progress, Stored
+from .._rules.normalize import normalize
+from .._rules.text import iso
+from .._store import Store, entries
+from .._tables.limits import FileError
+from .._tables.reader import COMMON_ROLES, Contents, Record
 from .destination import Destination, Placer
-from .limits import FileError
-from .reader import COMMON_ROLES, Contents, Record
 
 ROLES = COMMON_ROLES
 

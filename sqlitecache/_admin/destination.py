@@ -6,16 +6,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..._cache import admission
-from ..._cache.loading import Item
-from ..._rules.keys import params_digest
-from ..._rules.policy import AnswerType
-from ..._rules.requests import Requests
-from ..._store import Store
-from ..bot_route import BotRoute
-from ..routes import find_route, parse_params
-from .limits import FileError
-from .reader import ROUTE_ROLES, Record
+from .._cache import admission
+from .._cache.loading import Item
+from .._rules.keys import params_digest
+from .._rules.policy import AnswerType
+from .._rules.requests import Requests
+from .._store import Store
+from .._tables.limits import FileError
+from .._tables.reader import ROUTE_ROLES, Record
+from .bot_route import BotRoute
+from .routes import find_route, parse_params
 
 _MAX_NOTES = 6
 

@@ -9,17 +9,17 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import IO, Any
 
-from ..._rules.keys import Route
-from ..._rules.policy import TaskRule
-from ..._rules.requests import Options, Requests
-from ..._rules.values import from_json, storable
-from ..._store import Store, entries, listing
-from ..._store.entries import Entry, Selection
-from ..outputs import private_output
-from ..text import UNSAFE, iso
-from .columns import tidy
-from .limits import LAST_SHEET_ROW
-from .reader import JSON_SUFFIXES, NO_PARAMS
+from .._rules.keys import Route
+from .._rules.policy import TaskRule
+from .._rules.requests import Options, Requests
+from .._rules.text import UNSAFE, iso
+from .._rules.values import from_json, storable
+from .._store import Store, entries, listing
+from .._store.entries import Entry, Selection
+from .._tables.columns import tidy
+from .._tables.limits import LAST_SHEET_ROW
+from .._tables.reader import JSON_SUFFIXES, NO_PARAMS
+from .outputs import private_output
 
 Fields = dict[str, Any]
 

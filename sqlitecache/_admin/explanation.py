@@ -8,11 +8,11 @@ from .._cache.tiers import Tiers, closed_gate
 from .._rules.events import Event
 from .._rules.keys import ResultId
 from .._rules.requests import Request, Requests
+from .._rules.text import iso, stored_answer
 from .._semantic.search import NEVER_SERVED, Search
 from .._semantic.verdict import Verdict
 from .._store import Store, entries, evidence, histories
 from .bot_route import BotRoute
-from .text import iso, stored_answer
 from .tracing import describe
 
 _NEIGHBOURS_SHOWN = 5

@@ -9,21 +9,21 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..._cache.admission import REUSABLE
-from ..._cache.cache import Cache
-from ..._cache.loading import BATCH, Progress, embedding
-from ..._cache.statistics import wilson_interval
-from ..._rules.embedding import check_embedder
-from ..._rules.normalize import normalize
-from ..._rules.policy import AnswerType, Policy, TaskRule, rule_for
-from ..._rules.values import Result, from_json, is_unanswerable, to_json
-from ..._semantic.embedder import MAX_CHARS, LazyEmbedder, Vector, Vectors
-from ..._semantic.lexicon import Lexicon
-from ..._semantic.sameness import same_answer
-from ..._store import StoreError
+from .._cache.admission import REUSABLE
+from .._cache.cache import Cache
+from .._cache.loading import BATCH, Progress, embedding
+from .._cache.statistics import wilson_interval
+from .._rules.embedding import check_embedder
+from .._rules.normalize import normalize
+from .._rules.policy import AnswerType, Policy, TaskRule, rule_for
+from .._rules.values import Result, from_json, is_unanswerable, to_json
+from .._semantic.embedder import MAX_CHARS, LazyEmbedder, Vector, Vectors
+from .._semantic.lexicon import Lexicon
+from .._semantic.sameness import same_answer
+from .._store import StoreError
+from .._tables.reader import Record
 from .languages import guess_languages
 from .log import Log
-from .reader import Record
 
 Mode = str | float
 """`"verified"`, `"off"`, or a fixed threshold."""

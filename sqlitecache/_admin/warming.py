@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 from typing import Any
 
-from ..._cache.loading import Item, Loader, Progress
-from ..._store import Store
-from ..bot_route import BotRoute
-from ..text import iso
+from .._cache.loading import Item, Loader, Progress
+from .._rules.text import iso
+from .._store import Store
+from .._tables.limits import FileError
+from .._tables.reader import Record
+from .bot_route import BotRoute
 from .destination import Destination, Placer
-from .limits import FileError
 from .log import Log
-from .reader import Record
 
 # The log is replayed this many seconds ago. An entry that ends now is then live for the replay, and never for the bot.
 _A_MOMENT = 0.001

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from ..._rules.limits import MAX_NESTING
+from .._rules.limits import MAX_NESTING
 from . import limits
 from .columns import Columns, Row
 from .decoding import Text

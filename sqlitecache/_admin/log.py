@@ -3,9 +3,9 @@
 import random
 from dataclasses import dataclass
 
+from .._tables.limits import FileError
+from .._tables.reader import COMMON_ROLES, Contents, Record
 from .destination import Skipped
-from .limits import FileError
-from .reader import COMMON_ROLES, Contents, Record
 
 ROLES = (*COMMON_ROLES, "language", "time", "date")
 

@@ -7,10 +7,10 @@ from typing import Any
 
 from .._rules.keys import Route, params_digest
 from .._rules.requests import Requests
+from .._rules.text import moment
 from .._store import Store, routes
 from .._store.routes import KnownRoute
 from .bot_route import BotRoute, is_a_bots, name_of, rebuild
-from .text import moment
 
 _LISTED = 12
 

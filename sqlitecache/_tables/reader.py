@@ -9,10 +9,10 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, cast
 
-from ..._rules.limits import MAX_TEXT_CHARS, TooLargeError
-from ..._rules.normalize import normalize
-from ..._rules.policy import AnswerType, check_answer_type
-from ..._rules.values import Answer, is_empty, to_json
+from .._rules.limits import MAX_TEXT_CHARS, TooLargeError
+from .._rules.normalize import normalize
+from .._rules.policy import AnswerType, check_answer_type
+from .._rules.values import Answer, is_empty, to_json
 from . import limits
 from .cap import capped
 from .columns import Columns, Row, tidy

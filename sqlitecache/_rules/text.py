@@ -5,9 +5,9 @@ import re
 from datetime import UTC, datetime
 from typing import Any
 
-from .._rules.events import Event
-from .._rules.policy import DAY, HOUR
-from .._rules.values import from_json
+from .events import Event
+from .policy import DAY, HOUR
+from .values import from_json
 
 UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 """Control characters, line separators, direction controls and lone surrogates."""

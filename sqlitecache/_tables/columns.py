@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from ..._rules.normalize import PILE_OF_MARKS
+from .._rules.normalize import PILE_OF_MARKS
 from .limits import HEADER_ROWS, MAX_COLUMNS, FileError, over_limit
 
 # Each role, with the names that it goes by. Of two in one file, the earlier wins.

@@ -1,0 +1,1 @@
+"""What an operator does: correct, explain, import, export and replay."""
