@@ -15,7 +15,7 @@ from .common import DURATION, open_store
 from .terminal import say
 
 if TYPE_CHECKING:
-    from .._tables.reader import Source
+    from .._tables.reader import TableFile
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -63,16 +63,16 @@ destination_options = _together(
 
 
 @contextlib.contextmanager
-def reading(options: dict[str, Any]) -> Iterator["Source"]:
+def reading(options: dict[str, Any]) -> Iterator["TableFile"]:
     """Take the file's options out of `options`, and name the file in any error about it."""
     from .._tables.limits import FileError
-    from .._tables.reader import Source
+    from .._tables.reader import TableFile
 
-    source = Source(*map(options.pop, ("path", "columns", "sheet", "encoding", "date_order")))
+    file = TableFile(*map(options.pop, ("path", "columns", "sheet", "encoding", "date_order")))
     try:
-        yield source
+        yield file
     except FileError as error:
-        raise ValueError(f"{source.path.name}: {error}") from error
+        raise ValueError(f"{file.path.name}: {error}") from error
 
 
 def existing_store(db: str | None) -> Store | None:

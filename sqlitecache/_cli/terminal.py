@@ -13,7 +13,6 @@ from rich.cells import cell_len, set_cell_size
 from .._rules.text import UNSAFE, safe
 
 _UNSAFE_IN_JSON = re.compile(f"(?!\n){UNSAFE.pattern}")
-_GAP = "  "
 _NARROWEST_TEXT, _WIDEST_TEXT = 16, 70  # cells
 
 
@@ -28,16 +27,22 @@ def print_json(value: object) -> None:
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]], *, left: int = 1, prose: int = 0) -> None:
     """Print aligned columns: `left` names, then figures, then `prose` texts. Only the texts are ever shortened."""
-    lines = [list(headers), *([safe(cell) for cell in row] for row in rows)]
-    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    from rich.console import Console  # slow to import, and --json needs none of it
+    from rich.table import Table
+    from rich.text import Text
+
+    lines = [[Text(safe(cell)) for cell in row] for row in (headers, *rows)]  # as Text, a cell is never markup
     fixed = len(headers) - prose
-    if prose:
-        room = (shutil.get_terminal_size().columns - sum(widths[:fixed]) - len(_GAP) * len(headers)) // prose
-        limit = max(room, _NARROWEST_TEXT) if sys.stdout.isatty() else _WIDEST_TEXT
-        widths[fixed:] = [min(width, limit) for width in widths[fixed:]]
-    for number, line in enumerate(lines):
-        cells = (_fit(cell, widths[place], right=left <= place < fixed) for place, cell in enumerate(line))
-        say(_GAP.join(cells).rstrip(), bold=not number)
+    taken = sum(max(line[place].cell_len for line in lines) for place in range(fixed)) + 2 * len(headers)
+    room = max((shutil.get_terminal_size().columns - taken) // max(prose, 1), _NARROWEST_TEXT)
+    table = Table(box=None, pad_edge=False)
+    for place, header in enumerate(lines[0]):
+        widest = None if place < fixed else room if sys.stdout.isatty() else _WIDEST_TEXT
+        table.add_column(header, justify="right" if left <= place < fixed else "left", no_wrap=True, max_width=widest)
+    for line in lines[1:]:
+        table.add_row(*line)
+    for number, parts in enumerate(Console(width=sys.maxsize).render_lines(table, pad=False)):
+        say("".join(part.text for part in parts).rstrip(), bold=not number)
 
 
 def print_fields(fields: Iterable[tuple[str, object]]) -> None:
@@ -46,14 +51,7 @@ def print_fields(fields: Iterable[tuple[str, object]]) -> None:
     width = max((cell_len(name) for name, _ in shown), default=0)
     for name, value in shown:
         for number, line in enumerate(value.split("\n")):
-            click.echo(click.style(_fit("" if number else name, width, right=False), bold=True) + _GAP + safe(line))
-
-
-def _fit(cell: str, width: int, *, right: bool) -> str:
-    if cell_len(cell) > width:
-        return set_cell_size(cell, width - 1) + "…"
-    padding = " " * (width - cell_len(cell))
-    return padding + cell if right else cell + padding
+            click.echo(f"{click.style(set_cell_size('' if number else name, width), bold=True)}  {safe(line)}")
 
 
 @contextlib.contextmanager

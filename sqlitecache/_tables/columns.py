@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from .._rules.normalize import PILE_OF_MARKS
-from .limits import HEADER_ROWS, MAX_COLUMNS, FileError, over_limit
+from .limits import HEADER_ROWS, FileError
 
 # Each role, with the names that it goes by. Of two in one file, the earlier wins.
 NAMES = {
@@ -65,13 +65,9 @@ class Columns:
         } | {role: [_spelling(name)] for role, name in self._renamed.items()}
         self.unused: list[str] = []
         self._likeliest_header: list[str] = []
-        self._too_wide = False
 
     def match(self, names: Sequence[Cell]) -> dict[str, int] | None:
         """Return the place of each role among `names`, or None if they are not a header."""
-        if len(names) > MAX_COLUMNS:
-            self._too_wide = True  # no error yet: it may be prose, split at the wrong separator
-            return None
         written = {place: name.strip() for place, name in enumerate(names) if isinstance(name, str) and name.strip()}
         if len(self._likeliest_header) < min(len(written), 2):
             self._likeliest_header = list(written.values())
@@ -98,17 +94,13 @@ class Columns:
                 return row, places
         return None
 
-    def no_header(self, names: Sequence[str] | None = None) -> FileError:
-        if self._too_wide:
-            return over_limit(MAX_COLUMNS, "columns", "remove those that are not needed")
+    def no_header(self, names: Sequence[str] | None = None, row: int | None = None) -> FileError:
         if names is None and not self._likeliest_header:
             return FileError("it is empty")
         question, answer = (self._renamed.get(role, role) for role in ("question", "answer"))
         found = _listed(self._likeliest_header if names is None else names) or "none"
-        return FileError(
-            f"it needs columns named {question!r} and {answer!r}, but has {found}."
-            " Name yours with --column question=NAME --column answer=NAME"
-        )
+        advice = "Name yours with --column question=NAME --column answer=NAME"
+        return FileError(f"it needs columns named {question!r} and {answer!r}, but has {found}. {advice}", row)
 
 
 def sheet_rows(header: Cells, places: Mapping[str, int], body: Iterable[Cells]) -> Iterator[Row]:

@@ -1,6 +1,7 @@
 """Read a column of dates in the spellings that people use, and never guess between day and month."""
 
 import contextlib
+import functools
 import re
 import unicodedata
 from collections.abc import Mapping
@@ -23,35 +24,26 @@ _SPREADSHEET_EPOCH = datetime(1899, 12, 30)
 _LONGEST = 80  # characters
 
 
-def read_dates(written: Mapping[int, str], column: str, order: DateOrder | None) -> dict[int, datetime]:
+def read_dates(written: Mapping[int, str | None], column: str, order: DateOrder | None) -> dict[int, datetime]:
     """Turn each row's date into a moment. One with no zone is in local time, and a day begins at 00:00."""
-    spellings: dict[str, int] = {}
-    for row, text in written.items():
-        spellings.setdefault(text, row)
-    order = order or _order_shown(spellings, column)
-    moments = {}
-    for text, row in spellings.items():
+    plain = {row: unicodedata.normalize("NFKC", text[: _LONGEST + 1]) for row, text in written.items() if text}
+    order, moments = order or _order_shown(plain, column), {}
+    for row, text in plain.items():
         try:
-            moment = _parse(_plain(text), order)
-            moments[text] = LATEST if moment.year >= LATEST.year else moment.astimezone(UTC)
+            moment = _parse(text if len(text) <= _LONGEST else "", order)
+            moments[row] = LATEST if moment.year >= LATEST.year else moment.astimezone(UTC)
         except (ValueError, ArithmeticError, OSError):
-            raise FileError(
-                f"the {column} {text[:_LONGEST]!r} is not a full date, such as 2031-03-24 or 2031-03-24 17:00+01:00",
-                row,
-            ) from None
-    return {row: moments[text] for row, text in written.items()}
+            examples = "2031-03-24 or 2031-03-24 17:00+01:00"
+            raise FileError(f"the {column} {text!r} is not a full date, such as {examples}", row) from None
+    return moments
 
 
-def _plain(text: str) -> str:
-    return unicodedata.normalize("NFKC", text) if len(text) <= _LONGEST else ""
-
-
-def _order_shown(spellings: Mapping[str, int], column: str) -> DateOrder:
+def _order_shown(written: Mapping[int, str], column: str) -> DateOrder:
     """One date such as 24/03/2031 settles the order for its whole column."""
     shown: dict[DateOrder, str] = {}
     unclear = None
-    for text, row in spellings.items():
-        if found := _YEAR_LAST.match(_plain(text)):
+    for row, text in written.items():
+        if found := _YEAR_LAST.match(text):
             first, second = int(found[1]), int(found[3])
             if (first > 12) != (second > 12):
                 shown.setdefault("dmy" if first > 12 else "mdy", f"{text!r} in row {row}")
@@ -60,13 +52,12 @@ def _order_shown(spellings: Mapping[str, int], column: str) -> DateOrder:
     if len(shown) > 1:
         raise FileError(f"the {column} has the day first in {shown['dmy']}, but the month first in {shown['mdy']}")
     if unclear and not shown:
-        raise FileError(
-            f"the {column} {unclear[0]!r} could have the day or the month first: pass --date-order dmy or mdy",
-            unclear[1],
-        )
+        text, row = unclear
+        raise FileError(f"the {column} {text!r} could have the day or month first: pass --date-order dmy or mdy", row)
     return next(iter(shown), "dmy")
 
 
+@functools.lru_cache
 def _parse(text: str, order: DateOrder) -> datetime:
     if _NUMBER.fullmatch(text) and len(text.partition(".")[0]) != len("20310324"):
         return _from_number(float(text))

@@ -1,9 +1,8 @@
 """The one reader of files of questions: CSV, TSV, xlsx and JSON Lines, as people save them."""
 
-import functools
 import math
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -14,13 +13,10 @@ from .._rules.normalize import normalize
 from .._rules.policy import AnswerType, check_answer_type
 from .._rules.values import Answer, is_empty, to_json
 from . import limits
-from .cap import capped
 from .columns import Columns, Row, tidy
 from .dates import DateOrder, read_dates
-from .decoding import Text
-from .delimited import read_delimited
-from .json_lines import looks_like_json, read_json
 from .limits import FileError, check_limit
+from .text_files import STARTS_AS_JSON, decode, read_delimited, read_json
 
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 NO_PARAMS = "none"
@@ -35,7 +31,7 @@ _TIME_OF_DAY = re.compile(r"\d\d?:\d\d")
 
 
 @dataclass(frozen=True)
-class Source:
+class TableFile:
     """A file, and what the operator said about how to read it."""
 
     path: Path
@@ -88,48 +84,31 @@ class Contents:
     notes: list[str]
 
 
-def read(source: Source, roles: Iterable[str]) -> Contents:
+def read(file: TableFile, roles: Iterable[str]) -> Contents:
     """Read the columns with these roles from the whole file, or raise `FileError`."""
-    columns, notes = Columns(roles, source.columns), list[str]()
-    data = _load(source.path)
-    parse = _parser(data, source, notes)
-    with capped(len(data)):
-        records = _records(parse(columns), source.date_order)
-    return Contents(records, columns.unused, notes)
-
-
-def _load(path: Path) -> bytes:
-    check_limit(path.stat().st_size, limits.MAX_BYTES, "bytes")
-    with path.open("rb") as file:
-        data = file.read(limits.MAX_BYTES + 1)
-    check_limit(len(data), limits.MAX_BYTES, "bytes")  # a pipe has no size beforehand
-    return data
-
-
-def _parser(data: bytes, source: Source, notes: list[str]) -> Callable[[Columns], Iterable[Row]]:
-    """Tell the format. This loads libraries, which the cap must not charge to the file."""
+    columns, notes = Columns(roles, file.columns), list[str]()
+    with file.path.open("rb") as stream:
+        data = stream.read(limits.MAX_BYTES + 1)
+    check_limit(len(data), limits.MAX_BYTES, "bytes")
     if data.startswith(_OLD_OFFICE):
         raise FileError("it is an xls file or has a password: save it as xlsx or CSV, with no password")
     if data.startswith(_ZIP):
         from .workbook import read_workbook  # slow to import
 
-        return functools.partial(read_workbook, data, source.sheet)
-    text = Text(data, source.encoding)
-    if not source.encoding:
-        notes.extend(text.doubts())
-    is_json = source.path.suffix.lower() in JSON_SUFFIXES or looks_like_json(text)
-    return functools.partial(read_json if is_json else read_delimited, text)
+        rows: Iterable[Row] = read_workbook(data, file.sheet, columns)
+    else:
+        text, notes = decode(data, file.encoding)
+        is_json = file.path.suffix.lower() in JSON_SUFFIXES or STARTS_AS_JSON.match(text)
+        rows = (read_json if is_json else read_delimited)(text, columns)
+    return Contents(_records(rows, file.date_order), columns.unused, notes)
 
 
 def _records(rows: Iterable[Row], order: DateOrder | None) -> list[Record]:
     records, deadlines, times = [], {}, {}
     for row in rows:
         records.append(_record(row))
-        check_limit(len(records), limits.MAX_ROWS, "rows")
-        if text := _name(row, "valid_until"):
-            deadlines[row.number] = text
-        if text := _time(row):
-            times[row.number] = text
+        deadlines[row.number], times[row.number] = _name(row, "valid_until"), _time(row)
+    check_limit(len(records), limits.MAX_ROWS, "rows")
     if not records:
         raise FileError("it has no rows of questions")
     valid_until, time = read_dates(deadlines, "valid_until", order), read_dates(times, "time", order)

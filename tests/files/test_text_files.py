@@ -1,6 +1,3 @@
-import itertools
-import json
-import sys
 from datetime import UTC, datetime
 
 import pytest
@@ -71,10 +68,8 @@ def test_columns_can_have_other_names(load, write, stored):
         ('{"question": "a", "answer": ' + "[" * 100 + "]" * 100 + "}", "row 1: the answer is nested"),
         ('{"question": "a", "answer": ' + "[" * 200_000, "row 1: its JSON is nested"),
         ('[{"question": "a", "answer": "b"} {"question": "c"}]', "row 1: it is not JSON (Expecting ','"),
-        ('[{"question": "a", "answer": "b"}, {"question": "c", "ans', "row 2: it is not JSON"),
+        ('[{"question": "a", "answer": "b"},\n{"question": "c", "ans', "row 2: it is not JSON"),
         ('[{"question": "a", "answer": "b"}]\n[{"question": "c", "answer": "d"}]', "follows the closing ]"),
-        ("question,answer" + "," * 1000 + "\na,b\n", "limit of 1,000 columns"),
-        ("question,answer\na,b" + "," * 1000, "limit of 1,000 columns"),
         (b"\x89PNG\r\n\x1a\n" + bytes(range(256)), "not text"),
         (b"\xd0\xcf\x11\xe0" + bytes(100), "save it as xlsx"),
     ],
@@ -87,42 +82,17 @@ def test_a_bad_file_names_the_cause_and_makes_no_cache(load, write, path, conten
     assert not path.exists()
 
 
-@pytest.mark.parametrize("limit", ["MAX_BYTES", "MAX_ROWS", "MAX_LINES", "MAX_SEPARATORS"])
+@pytest.mark.parametrize("limit", ["MAX_BYTES", "MAX_ROWS"])
 def test_a_file_past_a_limit_is_refused(load, write, monkeypatch, limit):
     monkeypatch.setattr(limits, limit, 1)
     assert "over the limit of 1 " in load(write(PLAIN), exit_code=1)
 
 
 @pytest.mark.parametrize(
-    ("start", "filler", "times", "message"),
-    [
-        ("question,answer\n", "a,b\n", 500_001, "500,000 rows"),
-        ("", '{"a"\n', 500_001, "500,000 rows"),
-        ("[", '{"a":1},', 500_002, "500,000 rows"),
-        ("", "x", 10_000_001, "10,000,000 characters in a line"),
-        ("question,answer\n", "x", 10_000_001, "10,000,000 characters in a line"),
-        ('{"answer": "', "x", 10_000_001, "10,000,000 characters in a line"),
-        ('[{"answer": "', "x", 10_000_001, "10,000,000 characters in a row"),
-        ('{"answer": [', "[],", 2_000_000, "2,000,000 opening brackets"),
-    ],
+    ("start", "row", "end"), [("question,answer\n", "a,b\n", ""), ("", '{"a"\n', ""), ("[", '{"a":1},', "{}]")]
 )
-def test_a_huge_file_is_refused_for_its_size(load, write, path, start, filler, times, message):
-    assert f"over the limit of {message}" in load(write(start + filler * times), exit_code=1)
-    assert not path.exists()
-
-
-@pytest.mark.parametrize("piece", range(1, 12))
-def test_an_array_may_be_cut_into_pieces_anywhere(load, write, stored, monkeypatch, piece):
-    monkeypatch.setattr("sqlitecache._tables.decoding._PIECE", piece)
-    rows = [{"question": question, "answer": answer} for question, answer in FAQ.items()]
-    load(write(json.dumps(rows, indent=3), "faq.json"))
-    assert stored() == FAQ
-
-
-@pytest.mark.skipif(sys.platform == "win32", reason="the cap needs a timer signal")
-def test_reading_stops_when_its_time_is_used_up(load, write, path, monkeypatch):
-    monkeypatch.setattr("time.thread_time", itertools.count(step=3).__next__)
-    assert "over the limit of 2 seconds" in load(write(PLAIN), exit_code=1)
+def test_a_huge_file_is_refused_for_its_size(load, write, path, start, row, end):
+    assert "over the limit of 500,000 rows" in load(write(start + row * 500_001 + end), exit_code=1)
     assert not path.exists()
 
 

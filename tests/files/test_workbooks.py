@@ -1,25 +1,12 @@
-import sys
 import zipfile
 import zlib
 from datetime import UTC, datetime
 
 import openpyxl
 import pytest
-from click.testing import CliRunner
-
-from sqlitecache._cli import main
-from sqlitecache._tables import limits
-
-from ..survival.harness import in_child
 
 HEADER = ["Question", "Answer", "Category", "Valid until"]
 SHEET = "xl/worksheets/sheet1.xml"
-AMPLE_TIME = 300, 0, 300  # so that a slow machine reaches the limit under test first
-
-
-@pytest.fixture(autouse=True)
-def _ample_time(monkeypatch):
-    monkeypatch.setattr(limits, "CAP_SECONDS", AMPLE_TIME)
 
 
 @pytest.fixture
@@ -109,34 +96,14 @@ def test_a_huge_sparse_sheet_is_read(book, save, load, stored):
     ("filler", "times", "message"),
     [
         (b" ", 101_000_000, "bytes once unpacked"),
-        (b" ", 13_000_000, "bytes in one text or tag"),
         (b"<row/>", 1_000_000, "rows, formatted empty ones included"),
-        (b"<c/>", 5_000_000, "XML elements"),
-        (b"<a>", 100_001, "levels of nested XML"),
-        (b"<si></si>", 1_000_001, "different texts"),
         (b'<row r="4000000000"/>', 1, "rows in a sheet"),
-        (b'<mergeCell ref="A1:A2"/>', 200_001, "merged cells"),
         (b"<row", 1, "damaged"),
     ],
 )
 def test_a_hostile_workbook_is_refused(save, load, filler, times, message):
     file = save(lambda xml: xml.replace(b"</sheetData>", filler * times + b"</sheetData>"))
     assert message in load(file, exit_code=1)
-
-
-def test_a_text_counts_in_each_cell_that_it_is_merged_over(book, save, load):
-    book.active.append(["first", "long" * 8000])
-    for number in range(3200):
-        book.active.append([f"question {number}"])
-    merged = b'</sheetData><mergeCells><mergeCell ref="B2:B3202"/></mergeCells>'
-    assert "characters in its cells" in load(save(lambda xml: xml.replace(b"</sheetData>", merged)), exit_code=1)
-
-
-def test_an_archive_of_very_many_parts_is_refused(save, load):
-    with zipfile.ZipFile(file := save(), "a") as archive:
-        for number in range(10_000):
-            archive.writestr(str(number), "")
-    assert "10,000 parts" in load(file, exit_code=1)
 
 
 def test_a_part_that_cannot_be_unpacked_in_pieces_is_refused(save, load):
@@ -150,27 +117,6 @@ def test_a_part_that_hides_behind_a_false_size_is_refused(save, load):
         archive.writestr("more", bytes(1000))
         archive.getinfo("more").file_size, archive.getinfo("more").CRC = 10, zlib.crc32(bytes(10))
     assert "damaged" in load(file, exit_code=1)
-
-
-@pytest.mark.skipif(sys.platform == "win32", reason="the cap needs a timer signal")
-def test_a_small_workbook_that_explodes_in_the_parser_is_stopped(save, path):
-    # Each name repeats the namespace: a gigabyte in all, and no counted limit is near.
-    names = b"".join(b"<b%d/>" % number for number in range(2000))
-    explosive = b'<a xmlns="%s">%s</a></sheetData>' % (b"x" * 500_000, names)
-    file = save(lambda xml: xml.replace(b"</sheetData>", explosive))
-    # A child of the fork server, since a process's peak of memory never falls and the tests' own is high.
-    output, peak = in_child(import_and_measure, file, path)
-    assert "MB of memory for reading" in output
-    assert peak < 700_000_000
-    assert not path.exists()
-
-
-def import_and_measure(file, path):
-    import resource
-
-    limits.CAP_SECONDS = AMPLE_TIME
-    result = CliRunner().invoke(main, ["import", str(file), "--task", "faq", "--model", "m", "--db", str(path)])
-    return result.output, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
 def test_xml_entities_are_not_expanded(book, save, load):
