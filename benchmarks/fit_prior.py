@@ -36,16 +36,16 @@ def votes(data: Path, name: str, seed: int) -> np.ndarray:
         questions = sorted(questions[:SAMPLE], key=lambda question: topics[question.reply])
     labels = {question.text: question.reply for question in questions}
     with scratch_cache(embedder=Remembered(data, name)) as cache:
-        tier = cache._path.tiers.semantic
-        decide = tier.serve_or_audit
+        similar = cache.engine.similar
+        audit = similar.audit
 
         def note(verdict):
-            if (search := verdict.search) and search.forecast:
-                right = slot_of(fingerprint(search.pool, to_json(labels[search.request.typed])))
-                noted.append([*(search.forecast.features[1:] + prior.CENTRES), search.candidates[0] != right])
-            return decide(verdict)
+            if verdict.forecast:
+                right = slot_of(fingerprint(verdict.question.pool.id, to_json(labels[verdict.question.request.typed])))
+                noted.append([*(verdict.forecast.features[1:] + prior.CENTRES), verdict.groups[0] != right])
+            return audit(verdict)
 
-        tier.serve_or_audit = note
+        similar.audit = note
         print(name, seed, score(cache, questions), flush=True)
     return np.array(noted)
 

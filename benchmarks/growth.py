@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 
 from sqlitecache import Answer, Cache, Policy
-from sqlitecache._cache.admission import draft
-from sqlitecache._cache.loading import Item, Loader
+from sqlitecache._admin.loading import Item, Loader
+from sqlitecache._engine.admission import draft
 from sqlitecache._rules.embedding import DEFAULT_MODEL
 from sqlitecache._rules.normalize import normalize
-from sqlitecache._store import entries
+from sqlitecache._rules.requests import GivenOptions
+from sqlitecache._rules.stored import Selection
 
 from .questions import SETS, Question, Remembered, score, shuffled, wordings
 from .timing import Times, header, in_turns, peak_memory, ratio, row, spread, time_each
@@ -111,17 +112,16 @@ def _compare_free_text(data: Path, folder: Path, embedder: Remembered, peer: Gpt
 
 def _import(cache: Cache, embedder: Any, questions: Sequence[Question], size: int) -> None:
     """Add examples in bulk, as `sqlitecache import` does, until the task has `size` entries."""
-    options, now = cache._requests.options("classify", "stand-in"), time()
+    options, now = GivenOptions("classify", "stand-in"), time()
     requests = {
-        request.slot: (request, q.reply) for q in questions if (request := cache._requests.request(q.text, options))
+        request.slot: (request, q.reply) for q in questions if (request := cache.engine.request(q.text, options))
     }
-    with cache._store.read() as db:
-        new = [pair for slot, pair in requests.items() if not entries.get(db, slot)]
+    new = [pair for slot, pair in requests.items() if not cache.engine.store.entry(slot)]
     items = [
-        Item(request, draft(request, Answer(reply), now).entry, embedder, options.settings())
+        Item(request, draft(request, Answer(reply), now).entry, embedder, request.options.settings())
         for request, reply in new[: max(0, size - cache.stats()["total"]["entries"])]
     ]
-    Loader(cache._store, now).store_all(items, lambda _: None)
+    Loader(cache.engine.store, now).store_all(items, lambda _: None)
 
 
 def _measure_apart(path: Path, probes: Sequence[Question]) -> tuple[str, ...]:
@@ -134,8 +134,7 @@ def _measure(path: Path, probes: Sequence[Question]) -> tuple[str, ...]:
     with Cache(path) as cache:
         cache.warm()
         semantic = _time_hits(cache, "classify", probes)
-        with cache._store.read() as db:
-            stored = entries.newest(db, entries.Selection(task="classify"), time(), 5000)
+        stored = cache.engine.store.entries(Selection(task="classify"), time(), 5000)
         ask = partial(cache.get_or_call, call=str, task="classify", model="stand-in")
         exact = time_each(ask, [entry.question for entry in stored] * 4)[len(stored) :]
     memory = peak_memory()

@@ -16,8 +16,8 @@ try:
 except ImportError as error:
     raise ImportError("LangChainCache needs the sqlitecache[langchain] extra: pip install langchain-core") from error
 
-from ._cache.cache import Cache
-from ._cache.miss import Miss
+from ._cache import Cache
+from ._engine.miss import Miss
 from ._integrations.asking import Asking
 from ._integrations.langchain import generations
 from ._integrations.langchain.prompts import Call
@@ -89,17 +89,17 @@ class LangChainCache(BaseCache):
 
     def lookup(self, prompt: str, llm_string: str) -> list[Generation] | None:
         started, lookup = perf_counter(), self._describe(prompt, llm_string)
-        return self._serve(lookup, self._cache._path.begin(lookup.asking.request, started, share=False))
+        return self._serve(lookup, self._cache.engine.begin(lookup.asking.request, started, share=False))
 
     async def alookup(self, prompt: str, llm_string: str) -> list[Generation] | None:
         started, lookup = perf_counter(), self._describe(prompt, llm_string)
-        return self._serve(lookup, await self._cache._path.abegin(lookup.asking.request, started, share=False))
+        return self._serve(lookup, await self._cache.engine.abegin(lookup.asking.request, started, share=False))
 
     def update(self, prompt: str, llm_string: str, return_val: Sequence[Generation]) -> None:
         self._store(prompt, llm_string, return_val, self._block.get())
 
     async def aupdate(self, prompt: str, llm_string: str, return_val: Sequence[Generation]) -> None:
-        await self._cache._path.driver.offload(partial(self._store, prompt, llm_string, return_val, self._block.get()))
+        await self._cache.engine.driver.offload(partial(self._store, prompt, llm_string, return_val, self._block.get()))
 
     def clear(self, **kwargs: Any) -> None:
         """End every entry of the task. The keywords of `Cache.expire` narrow that down, or name another task."""
@@ -122,7 +122,7 @@ class LangChainCache(BaseCache):
             lookup, miss = pending
         else:
             lookup = self._describe(prompt, llm_string, block)
-            outcome = self._cache._path.begin(lookup.asking.request, perf_counter(), share=False)
+            outcome = self._cache.engine.begin(lookup.asking.request, perf_counter(), share=False)
             if not isinstance(outcome, Miss):
                 return
             miss = outcome

@@ -7,9 +7,9 @@ import time
 from prometheus_client.core import Metric
 from prometheus_client.registry import Collector
 
-from ._cache.cache import Cache
+from ._cache import Cache
 from ._reports.metrics import metric_families, up
-from ._store import Store
+from ._stores import store_at
 
 __all__ = ["CacheCollector"]
 
@@ -26,18 +26,18 @@ class CacheCollector(Collector):
     def __init__(self, cache: Cache | str | os.PathLike[str] | None = None) -> None:
         self._cache = cache if isinstance(cache, Cache) else None
         path = cache.path if isinstance(cache, Cache) else cache
-        self._path = Store(path, create=False, patience=_PATIENCE).path
+        self._path = store_at(path, create=False, patience=_PATIENCE).path
 
     def describe(self) -> list[Metric]:
         return [up(True)]  # so that registering does not read the file
 
     def collect(self) -> list[Metric]:
-        now = self._cache._clock() if self._cache else time.time()
+        now = self._cache.engine.clock() if self._cache else time.time()
         try:
             if self._cache:
-                self._cache._meter.flush(self._cache._store, now)
+                self._cache.engine.meter.flush()
             # Opened for each scrape, so that it follows a file that has been replaced.
-            with contextlib.closing(Store(self._path, create=False, patience=_PATIENCE)) as store, store.read() as db:
-                return metric_families(db, now)
+            with contextlib.closing(store_at(self._path, create=False, patience=_PATIENCE)) as store:
+                return metric_families(store, now)
         except Exception:  # noqa: BLE001 - a damaged file can hand back anything, and the bot's other metrics matter
             return [up(False)]

@@ -9,7 +9,7 @@ from pathlib import Path
 import apsw
 
 from sqlitecache import Policy
-from sqlitecache._store import Store, health
+from sqlitecache._stores import store_at
 
 ROOT = Path(__file__).parents[1]
 HOUR, DAY = 3600, 86400
@@ -44,8 +44,8 @@ def sql(path, statement, bindings=None):
 
 def checked(path):
     """Run the checks of `sqlitecache check`, which must pass, and return its counts."""
-    with contextlib.closing(Store(path, create=False, patience=PATIENCE)) as store:
-        found = health.check(store)
+    with contextlib.closing(store_at(path, create=False, patience=PATIENCE)) as store:
+        found = store.check()
     assert found.problems == []
     return found
 

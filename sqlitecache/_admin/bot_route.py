@@ -7,7 +7,7 @@ from .._rules.embedding import DEFAULT_MODEL
 from .._rules.keys import Route, fingerprint
 from .._rules.policy import TaskRule
 from .._rules.requests import Options
-from .._store.routes import KnownRoute
+from .._rules.stored import KnownRoute
 
 
 @dataclass(frozen=True)

@@ -6,15 +6,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from .._cache import admission
-from .._cache.loading import Item
+from .._engine import admission
 from .._rules.keys import params_digest
 from .._rules.policy import AnswerType
 from .._rules.requests import Requests
-from .._store import Store
+from .._stores import Store
 from .._tables.limits import FileError
 from .._tables.reader import ROUTE_ROLES, Record
 from .bot_route import BotRoute
+from .loading import Item
 from .routes import find_route, parse_params
 
 _MAX_NOTES = 6

@@ -1,121 +1,45 @@
-"""Write live answers to a file that `import` reads back as they were."""
+"""Export live answers to a file that `import` reads back as they were."""
 
-import csv
-import io
-import json
-import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, Any
 
 from .._rules.keys import Route
+from .._rules.outputs import private_output
 from .._rules.policy import TaskRule
 from .._rules.requests import Options, Requests
-from .._rules.text import UNSAFE, iso
-from .._rules.values import from_json, storable
-from .._store import Store, entries, listing
-from .._store.entries import Entry, Selection
-from .._tables.columns import tidy
-from .._tables.limits import LAST_SHEET_ROW
-from .._tables.reader import JSON_SUFFIXES, NO_PARAMS
-from .outputs import private_output
-
-Fields = dict[str, Any]
-
-_COLUMNS = (
-    *("question", "answer", "category", "answer_type", "valid_until", "scope"),
-    *("task", "model", "prompt_version", "params_digest", "normalize"),
-)
-_FORMULA = re.compile("[-+=@－＋＝＠]")
-# What a terminal would obey or a sheet cannot hold, and xlsx's own escape, such as _x000D_.
-_UNWRITABLE = re.compile(f"(?![\n\t]){UNSAFE.pattern}|[\ufeff\ufffe\uffff]|_(?=x[0-9A-Fa-f]{{4}}_|x005F_)")
-_XLSX_CELL_CHARS = 32_767
+from .._rules.stored import Entry, Selection
+from .._rules.text import iso
+from .._rules.values import from_json
+from .._stores import Store
+from .._tables.reader import NO_PARAMS
+from .._tables.writer import COLUMNS, Fields, writer_for
 
 
 def export(
     store: Store, selection: Selection, target: Path, now: float, *, scoped: bool, overwrite: bool
 ) -> dict[str, int]:
     """Write the selected entries, those with a scope only if `scoped`. The file appears whole or not at all."""
-    write = _writer_for(target)
-    counts = Counter(exported=0, scoped=0, scoped_left_out=0)
+    write, requests, counts = writer_for(target), Requests({}), Counter(exported=0, scoped=0, scoped_left_out=0)
 
-    def chosen(found: Iterable[Entry]) -> Iterator[Fields]:
-        requests = Requests({})
-        for entry in found:
-            if entry.negative or not entries.is_intact(entry.id, entry.value):
-                continue
-            if entry.scope is not None and not scoped:
+    def chosen() -> Iterator[Fields]:
+        for entry in (entry for entry in store.scan(selection, now) if not entry.negative):
+            if entry.scope is None or scoped:
+                counts.update(exported=1, scoped=int(entry.scope is not None))
+                yield _fields(entry, requests)
+            else:
                 counts["scoped_left_out"] += 1
-                continue
-            counts.update(exported=1, scoped=int(entry.scope is not None))
-            yield _fields(entry, requests)
 
-    with private_output(target, store.path, overwrite=overwrite) as draft, draft.open("wb") as file, store.read() as db:
-        write(file, chosen(listing.live_entries(db, selection, now)))
+    with private_output(target, store.path, overwrite=overwrite) as draft, draft.open("wb") as file:
+        write(file, chosen())
     return dict(counts)
 
 
 def _fields(entry: Entry, requests: Requests) -> Fields:
     normalising = Options(Route(entry.task, entry.model, entry.prompt_version, entry.params), TaskRule())
-    return {name: getattr(entry, name, None) for name in _COLUMNS} | {
+    return {name: getattr(entry, name, None) for name in COLUMNS} | {
         "answer": from_json(entry.value),
         "valid_until": iso(entry.valid_until),
         "params_digest": entry.params or NO_PARAMS,
         "normalize": requests.request(entry.question, normalising, entry.scope).key == entry.key,
     }
-
-
-def _writer_for(target: Path) -> Callable[[IO[bytes], Iterable[Fields]], None]:
-    writers = {".csv": _write_csv, ".xlsx": _write_xlsx, **dict.fromkeys(JSON_SUFFIXES[:2], _write_json_lines)}
-    if target.suffix.lower() not in writers:
-        raise ValueError(f"the name of the file gives its format, so {target.name!r} must end in .csv, .xlsx or .jsonl")
-    return writers[target.suffix.lower()]
-
-
-def _json(value: object) -> str:
-    return storable(_UNWRITABLE.sub(lambda found: f"\\u{ord(found[0]):04x}", json.dumps(value, ensure_ascii=False)))
-
-
-def _write_json_lines(file: IO[bytes], rows: Iterable[Fields]) -> None:
-    file.writelines(f"{_json(fields)}\n".encode() for fields in rows)
-
-
-def _sheet(rows: Iterable[Fields]) -> Iterator[list[str]]:
-    """A cell that a sheet would run, or not give back as it is, is written as JSON and named in `json_cells`."""
-    yield [*_COLUMNS, "json_cells"]
-    for fields in rows:
-        cells = {name: "" if value is None else value for name, value in fields.items()}
-        cells["normalize"] = _json(fields["normalize"])
-        quoted = [name for name, value in cells.items() if not _is_plain(value)]
-        yield [*(_json(value) if name in quoted else value for name, value in cells.items()), " ".join(quoted)]
-
-
-def _is_plain(value: object) -> bool:
-    return isinstance(value, str) and value == tidy(value) and not (_FORMULA.match(value) or _UNWRITABLE.search(value))
-
-
-def _write_csv(file: IO[bytes], rows: Iterable[Fields]) -> None:
-    # Excel needs the byte-order mark. The quotes keep it from starting a cell at a semicolon.
-    with io.TextIOWrapper(file, "utf-8-sig", newline="") as text:
-        csv.writer(text, quoting=csv.QUOTE_ALL).writerows(_sheet(rows))
-
-
-def _write_xlsx(file: IO[bytes], rows: Iterable[Fields]) -> None:
-    from openpyxl import Workbook  # slow to import
-    from openpyxl.cell import WriteOnlyCell
-
-    workbook = Workbook(write_only=True)
-    sheet = workbook.create_sheet("answers")
-    sheet.freeze_panes = "A2"
-    sheet.column_dimensions["A"].width = sheet.column_dimensions["B"].width = 60
-    try:
-        for number, texts in enumerate(_sheet(rows), 1):
-            if number > LAST_SHEET_ROW or max(map(len, texts)) > _XLSX_CELL_CHARS:
-                raise ValueError(f"xlsx has no room for the entry for {texts[0][:40]!r}: export to .csv or .jsonl")
-            cells = [WriteOnlyCell(sheet, text or None) for text in texts]
-            for cell in cells:
-                cell.data_type, cell.number_format = "s", "@"  # else #N/A is an error, and an edited 08001 a number
-            sheet.append(cells)
-    finally:
-        workbook.save(file)  # this also removes openpyxl's own temporary file

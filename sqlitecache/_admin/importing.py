@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from .._cache.loading import EmbedderError, Item, Loader, Progress, Stored
 from .._rules.normalize import normalize
+from .._rules.stored import Entry
 from .._rules.text import iso
-from .._store import Store, entries
+from .._stores import Store
 from .._tables.limits import FileError
 from .._tables.reader import COMMON_ROLES, Contents, Record
 from .destination import Destination, Placer
+from .loading import EmbedderError, Item, Loader, Progress
 
 ROLES = COMMON_ROLES
 
@@ -33,23 +34,26 @@ class Import:
             outcomes = Loader(store, self.now).store_all(items, progress)
         except EmbedderError as error:
             raise EmbedderError(f"nothing was imported: {error}. --exact-only imports without an embedder") from error
-        for (record, _), outcome in zip(self.rows, outcomes, strict=True):
-            if not outcome:
+        for (record, _), (written, _) in zip(self.rows, outcomes, strict=True):
+            if not written:
                 self.placer.skipped.add(record, "its answer was reported wrong, or expired during the import")
-        return self._figures(list(filter(None, outcomes)))
+        stored = [(written, semantic) for written, semantic in outcomes if written]
+        replaced = sum(written.replaced for written, _ in stored)
+        return self._figures(
+            [written.entry for written, _ in stored], replaced, sum(semantic for _, semantic in stored)
+        )
 
     def preview(self) -> dict[str, Any]:
         """Return the figures that the file alone shows."""
-        figures = self._figures([Stored(item.entry, False, False) for _, item in self.rows])
-        return figures | {"replaced": None, "semantic": None}
+        return self._figures([item.entry for _, item in self.rows], None, None)
 
-    def _figures(self, stored: list[Stored]) -> dict[str, Any]:
-        deadlines = [each.entry.valid_until for each in stored]
+    def _figures(self, stored: list[Entry], replaced: int | None, semantic: int | None) -> dict[str, Any]:
+        deadlines = [each.valid_until for each in stored]
         return {
             "imported": len(stored),
-            "replaced": sum(each.replaced for each in stored),
-            "semantic": sum(each.has_example for each in stored),
-            "scoped": sum(each.entry.scope is not None for each in stored),
+            "replaced": replaced,
+            "semantic": semantic,
+            "scoped": sum(each.scope is not None for each in stored),
             "first_expiry": iso(min(deadlines)) if stored else None,
             "last_expiry": iso(max(deadlines)) if stored else None,
             "skipped": self.placer.skipped.figures(),
@@ -102,8 +106,7 @@ def _settle(first: tuple[Record, Item], last: tuple[Record, Item], duplicates: D
 def _look_alikes(imported: set[str | None], store: Store | None) -> Iterator[str]:
     categories = set(filter(None, imported))
     if store and categories:
-        with store.read() as db:
-            categories.update(entries.names(db, "category"))
+        categories |= store.names("category")
     spellings = defaultdict(list)
     for category in sorted(categories):
         spellings[normalize(category)].append(category)

@@ -9,20 +9,20 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from .._cache.admission import REUSABLE
-from .._cache.cache import Cache
-from .._cache.loading import BATCH, Progress, embedding
-from .._cache.statistics import wilson_interval
+from .._engine.path import Engine
 from .._rules.embedding import check_embedder
+from .._rules.events import Event, wilson_interval
 from .._rules.normalize import normalize
 from .._rules.policy import AnswerType, Policy, TaskRule, rule_for
+from .._rules.requests import GivenOptions
 from .._rules.values import Result, from_json, is_unanswerable, to_json
-from .._semantic.embedder import MAX_CHARS, LazyEmbedder, Vector, Vectors
+from .._semantic.embedder import LazyEmbedder, Vector, Vectors
 from .._semantic.lexicon import Lexicon
 from .._semantic.sameness import same_answer
-from .._store import StoreError
+from .._stores import store_at
 from .._tables.reader import Record
 from .languages import guess_languages
+from .loading import BATCH, Progress, embedding, stop_at_fault
 from .log import Log
 
 Mode = str | float
@@ -66,7 +66,8 @@ class _SharedEmbedder:
 
 class Replay:
     def __init__(self, log: Log, trial: Trial, now: float) -> None:
-        self._log, self._trial, self._now = log, trial, now
+        first = log.records[0].time
+        self._log, self._trial, self._now = log, trial, first.timestamp() if first and log.timed else now
         self.records, default = log.records, trial.task or log.default_task
         if trial.task and len({record.task for record in log.records} - {None}) > 1:
             self.records = [record for record in log.records if record.task in (None, trial.task)]
@@ -88,49 +89,39 @@ class Replay:
         self._counts: defaultdict[tuple[Mode, str, str], Counter[str]] = defaultdict(Counter)
 
     def run(self, progress: Progress) -> dict[str, Any]:
-        reusable = [record for record in self.records if self._may_be_reused(record)]
-        embedder = _SharedEmbedder(self._vectors()) if reusable else None
-        texts = {record.row: text for record in reusable if len(text := normalize(record.question)) <= MAX_CHARS}
-        languages = self._languages()
+        reusable = {record.row for record in self.records if self._may_be_reused(record)}
+        embedder, languages = _SharedEmbedder(self._vectors()) if reusable else None, self._languages()
         with tempfile.TemporaryDirectory(prefix="sqlitecache-") as folder, contextlib.ExitStack() as stack:
-            clocks = dict.fromkeys(self._policies, self._time_of(self.records[0]))
-            caches = {
-                mode: stack.enter_context(
-                    Cache(
-                        Path(folder, f"{mode}.db"),
-                        policies=policies,
-                        embedder=embedder,
-                        clock=functools.partial(clocks.__getitem__, mode),
-                    )
-                )
-                for mode, policies in self._policies.items()
-            }
+            engines = {}
+            for mode, policies in self._policies.items():
+                store = store_at(Path(folder, f"{mode}.db"), create=True, patience=30)
+                engine = engines[mode] = Engine(store, embedder, lambda: self._now, policies, on_fault=stop_at_fault)
+                engine.housekeeper.start()
+                stack.callback(engine.housekeeper.stop)
             for start in range(0, len(self.records), BATCH):
                 batch = self.records[start : start + BATCH]
                 if embedder:
                     with embedding():
-                        embedder.embed([texts[record.row] for record in batch if record.row in texts])
+                        self._vectors().remember([normalize(r.question) for r in batch if r.row in reusable])
                 for record in batch:
-                    for mode, cache in caches.items():
-                        clocks[mode] = self._time_of(record)
-                        self._ask(cache, record, self._counts[mode, self._tasks[record.row], languages[record.row]])
+                    self._now = record.time.timestamp() if self._log.timed and record.time else self._now
+                    for mode, engine in engines.items():
+                        self._ask(engine, record, self._counts[mode, self._tasks[record.row], languages[record.row]])
                     progress(1)
-            stats = {mode: cache.stats() for mode, cache in caches.items()}
-        if any(each["total"]["file_faults"] or each["total"]["semantic_faults"] for each in stats.values()):
-            raise StoreError("the scratch cache or the embedder failed, so the figures would be false")
-        return self._figures(stats, reused_tasks={self._tasks[record.row] for record in reusable})
+        return self._figures(reused_tasks={self._tasks[row] for row in reusable})
 
-    def _ask(self, cache: Cache, record: Record, counts: Counter[str]) -> None:
-        result = cache.get_or_call(
-            record.question,
-            lambda _: record.answer(),
-            task=self._tasks[record.row],
-            model=record.model or "replay",
-            prompt_version=record.prompt_version,
+    def _ask(self, engine: Engine, record: Record, counts: Counter[str]) -> None:
+        options = GivenOptions(
+            self._tasks[record.row],
+            record.model or "replay",
+            record.prompt_version,
+            self._declared_type(record),
             params={"digest": record.params_digest} if record.params_digest else None,
-            answer_type=self._declared_type(record),
-            scope=record.scope,
         )
+        result = engine.begin(engine.request(record.question, options, record.scope), 0)
+        if not isinstance(result, Result):
+            counts["learning"] += result.decision.event == Event.LEARNING
+            result = result.finish(record.answer())
         counts[result.source] += 1
         if result.source == "semantic" or (result.source == "exact" and (record.label or self._may_be_reused(record))):
             counts[f"{result.source}_wrong"] += not self._is_right(result, record)
@@ -153,12 +144,8 @@ class Replay:
         return self._rules[self._tasks[record.row]].type_for(self._declared_type(record), record.answer_type)
 
     def _may_be_reused(self, record: Record) -> bool:
-        task = self._tasks[record.row]
-        searched = any(policies[task].semantic != "off" for policies in self._policies.values())
-        return searched and self._type_of(record) in REUSABLE
-
-    def _time_of(self, record: Record) -> float:
-        return record.time.timestamp() if self._log.timed and record.time else self._now
+        task, answer_type = self._tasks[record.row], self._type_of(record)
+        return any(rule_for(task, policies[task]).reuses(answer_type) for policies in self._policies.values())
 
     def _vectors(self) -> Vectors:
         with embedding():
@@ -170,15 +157,17 @@ class Replay:
         named = {record.row: normalize(record.language) for record in self.records if record.language}
         return named | {record.row: guess for record, guess in zip(unnamed, guesses, strict=True)}
 
-    def _figures(self, stats: dict[Mode, dict[str, Any]], reused_tasks: set[str]) -> dict[str, Any]:
+    def _figures(self, reused_tasks: set[str]) -> dict[str, Any]:
         by_task: defaultdict[str, dict[str, dict[Mode, Counter[str]]]] = defaultdict(lambda: defaultdict(dict))
+        verified: defaultdict[str, Counter[str]] = defaultdict(Counter)
         for (mode, task, language), counts in self._counts.items():
+            verified[task] += counts if mode == "verified" else Counter()
             by_task[task][language][mode] = counts
         tasks = {
             task: {
                 "modes": self._by_mode(list(by_task[task].values())),
                 "languages": {language: self._by_mode([each]) for language, each in sorted(by_task[task].items())},
-                "learning": "verified" in stats and stats["verified"]["tasks"].get(task, {}).get("learning", False),
+                "learning": bool(verified[task]["learning"] and not verified[task]["semantic"]),
                 "exact_only": task not in reused_tasks,
                 "max_error": rule_for(task, self._trial.policy(task, "verified")).max_error,
             }

@@ -5,11 +5,11 @@ import json
 import textwrap
 from typing import Any
 
-from .._rules.keys import Route, params_digest
-from .._rules.requests import Requests
+from .._rules.keys import params_digest
+from .._rules.requests import GivenOptions, Requests
+from .._rules.stored import KnownRoute
 from .._rules.text import moment
-from .._store import Store, routes
-from .._store.routes import KnownRoute
+from .._stores import Store
 from .bot_route import BotRoute, is_a_bots, name_of, rebuild
 
 _LISTED = 12
@@ -37,7 +37,7 @@ def find_route(
     """
     typed_params = None if params is None else parse_params(params)
     wanted = (task, model, prompt_version, digest if typed_params is None else params_digest(typed_params))
-    everything = _known(store)
+    everything = store.routes() if store else []
     of_task = [known for known in everything if known.route.task == task]
     fitting = [
         known
@@ -54,7 +54,7 @@ def find_route(
         tasks = ", ".join(sorted({repr(known.route.task) for known in everything})) or "none"
         raise RouteError(f"no bot has stored an answer for task {task!r} (tasks with answers: {tasks}): pass --model")
     # A policy belongs to the task and an embedder to the bot, so both carry over to a route that is new.
-    typed = Requests({}).options(task, model, prompt_version, typed_params)
+    typed = Requests({}).options(GivenOptions(task, model, prompt_version, params=typed_params))
     if digest and typed_params is None:
         typed = dataclasses.replace(typed, route=typed.route._replace(params=digest))
     bots = [known for known in of_task or everything if is_a_bots(known)]
@@ -67,13 +67,6 @@ def find_route(
     return dataclasses.replace(sibling, options=options, known=False, others=_used_by_bots(of_task))
 
 
-def _known(store: Store | None) -> list[KnownRoute]:
-    if not store:
-        return []
-    with store.read() as db:
-        return routes.known(db)
-
-
 def _used_by_bots(of_task: list[KnownRoute]) -> tuple[str, ...]:
     busiest = sorted(filter(is_a_bots, of_task), key=lambda known: known.uses == 1)
     return tuple(f"{bot.describe()} (--route {bot.name})" for bot in map(rebuild, busiest[:3]))
@@ -83,7 +76,7 @@ def _choose(store: Store, fitting: list[KnownRoute]) -> KnownRoute:
     fitting = list(filter(is_a_bots, fitting)) or fitting
     if len(fitting) > 1:
         # Each turn of a chat leaves a route with one answer. A new model or prompt version is never such a one-off.
-        contents = _contents(store, fitting)
+        contents = store.route_contents(fitting[0].route.task)
         regular = [known for known in fitting if known.uses > 1 or contents.get(known.route, (0,))[0] > 1]
         versions = {(known.route.model, known.route.prompt_version) for known in regular}
         fitting = regular + [k for k in fitting if (k.route.model, k.route.prompt_version) not in versions]
@@ -93,13 +86,8 @@ def _choose(store: Store, fitting: list[KnownRoute]) -> KnownRoute:
     return fitting[0]
 
 
-def _contents(store: Store, of_task: list[KnownRoute]) -> dict[Route, tuple[int, str]]:
-    with store.read() as db:
-        return routes.contents(db, of_task[0].route.task)
-
-
 def _with_choices(heading: str, store: Store, choices: list[KnownRoute]) -> str:
-    contents, lines = _contents(store, choices), [heading]
+    contents, lines = store.route_contents(choices[0].route.task), [heading]
     for known in choices[:_LISTED]:
         entries, question = contents.get(known.route, (0, ""))
         used = moment(known.used_at)

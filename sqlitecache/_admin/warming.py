@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from typing import Any
 
-from .._cache.loading import Item, Loader, Progress
 from .._rules.text import iso
-from .._store import Store
+from .._stores import Store
 from .._tables.limits import FileError
 from .._tables.reader import Record
 from .bot_route import BotRoute
 from .destination import Destination, Placer
+from .loading import Item, Loader, Progress
 from .log import Log
 
 # The log is replayed this many seconds ago. An entry that ends now is then live for the replay, and never for the bot.
@@ -25,7 +25,7 @@ class Warming:
 
     def run(self, store: Store, progress: Progress) -> dict[str, Any]:
         loader = Loader(store, self.now - _A_MOMENT)
-        stored = list(filter(None, loader.learn_from(self.items, progress, ended_by=self.now)))
+        stored = list(loader.learn_from(self.items, progress, ended_by=self.now))
         deadlines = [entry.valid_until for entry in stored if entry.valid_until > self.now]
         return {
             "questions": len(self.items),

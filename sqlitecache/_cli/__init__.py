@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from .._rules.text import safe
-from .._store import StoreError
+from .._stores import StoreError
 
 # Each command, under its heading in the help, as "module:function". Only the one that runs is imported.
 SECTIONS: dict[str, dict[str, str]] = {

@@ -10,7 +10,7 @@ from pathlib import Path
 import click
 
 from .._rules.policy import DAY, HOUR
-from .._store import Store
+from .._stores import Store, store_at
 
 PATIENCE = 30.0  # seconds: unlike a request, an operator would rather wait than fail
 _UNITS = {"s": 1, "m": 60, "h": HOUR, "d": DAY, "w": 7 * DAY}
@@ -48,7 +48,7 @@ def now() -> float:
 
 def open_store(db: str | Path | None, *, create: bool = False) -> Store:
     """Open the cache until the command ends."""
-    store = Store(db, create=create, patience=PATIENCE)
+    store = store_at(db, create=create, patience=PATIENCE)
     click.get_current_context().call_on_close(store.close)
     store.open()
     return store

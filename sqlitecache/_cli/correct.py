@@ -4,13 +4,13 @@ import sys
 
 import click
 
-from .._admin.names import check_names
+from .._admin import corrections
+from .._admin.corrections import check_names
 from .._admin.tracing import answer_of, describe
-from .._cache import erasing, operations
+from .._rules.events import Event
 from .._rules.keys import ResultId
+from .._rules.stored import Selection
 from .._rules.text import counted, iso, moment
-from .._store import entries
-from .._store.entries import Selection
 from .common import DURATION, db_option, examples, json_option, now, open_store
 from .terminal import print_fields, print_json, progress, say
 
@@ -32,16 +32,11 @@ def expire(after: float, dry_run: bool, db: str | None, as_json: bool, **names: 
     An entry must match every option. A running bot obeys on its next lookup, and does not store as fresh the answer to
     a model call that was under way. An entry that has ended is never revived.
     """
-    selection, started = operations.select(**names), now()
+    selection, started = corrections.select(**names), now()
     if selection == Selection():
         raise click.UsageError("say what to expire with --category, --task, --model or --id")
     store = open_store(db)
-    if dry_run:
-        with store.read() as connection:
-            touched = entries.count(connection, selection, started)
-    else:
-        touched = operations.expire(store, selection, after, started)
-    if not touched:
+    if not (touched := corrections.expire(store, selection, after, started, dry_run=dry_run)):
         check_names(store, selection)
     deadline, how_many = started + after, counted(touched, "entry", "entries")
     if as_json:
@@ -61,18 +56,18 @@ def wrong(id: str, db: str | None, as_json: bool) -> None:
 
     That answer is never served to that question again, and the complaint counts against the entry it came from.
     """
-    result = ResultId.parse(id)
-    complaint = operations.report_wrong(open_store(db), result, now())
-    source = complaint.source and describe(complaint.source, now())
+    result, store = ResultId.parse(id), open_store(db)
+    origin = store.trace(result).origin
+    entry, new = origin and describe(origin, now()), corrections.judge(store, result, Event.COMPLAINT, now())
     if as_json:
-        print_json({"id": str(result), "new": complaint.new, "entry": source})
+        print_json({"id": str(result), "new": new, "entry": entry})
         return
-    say(f"{'Reported' if complaint.new else 'Reported before'}: that answer will not be served to that question again.")
-    if not source:
+    say(f"{'Reported' if new else 'Reported before'}: that answer will not be served to that question again.")
+    if not entry:
         say("The cache has no entry under that id. It has gone, or the id is mistyped.")
         return
-    print_fields([("entry", source["id"]), ("stored for", source["question"]), ("answer", answer_of(source))])
-    if result.asked != result.source and source["live"]:
+    print_fields([("entry", entry["id"]), ("stored for", entry["question"]), ("answer", answer_of(entry))])
+    if result.is_semantic and entry["live"]:
         say(f"The entry still answers its own question. If that is wrong too: sqlitecache wrong {result.entry_id}")
 
 
@@ -93,11 +88,11 @@ def erase(everything: bool, yes: bool, dry_run: bool, db: str | None, as_json: b
     """
     if sum(value is not None for value in whose.values()) + everything != 1:
         raise click.UsageError("say what to erase with exactly one of --scope, --id, --matching and --all")
-    target, store = erasing.target(**whose, all=everything), open_store(db)
+    store = open_store(db)
     if everything and not (yes or dry_run) and sys.stdin.isatty():
         click.confirm("Erase every entry, and all that the cache has learned?", abort=True, err=True)
     with progress("Erasing"):
-        erased = erasing.preview(store, target) if dry_run else erasing.erase(store, target, now())
+        erased = corrections.erase(store, now(), **whose, all=everything, dry_run=dry_run)
     if as_json:
         print_json(erased._asdict() | {"dry_run": dry_run})
     else:

@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from .._admin import explanation
 from .._admin.routes import find_route
 from .._admin.tracing import answer_of
 from .common import db_option, examples, json_option, now, open_store
@@ -36,8 +37,6 @@ def explain(text: str, task: str, scope: str | None, db: str | None, as_json: bo
 
     It changes nothing. The model, prompt version, parameters and policy are those that the bot uses.
     """
-    from .._admin import explanation  # brings in NumPy, which the help does not need
-
     store = open_store(db)
     route = find_route(store, task, **choice)
     with progress("Searching"):

@@ -9,8 +9,7 @@ import click
 
 from .._rules.policy import AnswerType
 from .._rules.text import counted
-from .._store import Store
-from .._store.connections import default_path
+from .._stores import Store, store_at
 from .common import DURATION, open_store
 from .terminal import say
 
@@ -77,7 +76,7 @@ def reading(options: dict[str, Any]) -> Iterator["TableFile"]:
 
 def existing_store(db: str | None) -> Store | None:
     """Open the cache if there is one. A new one is made only once the file of questions has passed its checks."""
-    path = Path(default_path() if db is None else db).expanduser()
+    path = store_at(db, create=False, patience=0).path
     return open_store(db) if path.exists() and (path.is_dir() or path.stat().st_size) else None
 
 

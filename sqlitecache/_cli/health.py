@@ -4,7 +4,8 @@ from pathlib import Path
 
 import click
 
-from .._store import StoreError, health
+from .._rules.stored import Health
+from .._stores import StoreError
 from .common import db_option, examples, json_option, open_store
 from .terminal import print_json, say
 
@@ -18,11 +19,11 @@ def check(db: str | None, as_json: bool) -> None:
     It is safe beside a running bot. The exit code is 1 if anything is wrong.
     """
     try:
-        found = health.check(open_store(db))
+        found = open_store(db).check()
     except StoreError as error:
         if not as_json:
             raise
-        found = health.Health([str(error)])
+        found = Health([str(error)])
     if as_json:
         print_json({"ok": not found.problems, **found._asdict()})
     elif found.problems:
@@ -48,7 +49,7 @@ def backup(target: Path, force: bool, db: str | None, as_json: bool) -> None:
     The copy is one snapshot, readable by its owner only. To restore it, move it to the cache's path.
     """
     target = target.expanduser().absolute()
-    health.back_up(open_store(db), target, overwrite=force)
+    open_store(db).back_up(target, overwrite=force)
     size = target.stat().st_size
     if as_json:
         print_json({"path": str(target), "bytes": size})

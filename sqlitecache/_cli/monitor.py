@@ -4,9 +4,9 @@ import contextlib
 
 import click
 
-from .._admin.outputs import private_output
 from .._reports.alerts import Alert, find_alerts
-from .._store import Store, StoreError
+from .._rules.outputs import private_output
+from .._stores import Store, StoreError, store_at
 from .common import DURATION, db_option, examples, json_option, now, open_store
 from .terminal import print_json, say
 
@@ -25,9 +25,7 @@ def alerts(since: float | None, quiet: bool, db: str | None, as_json: bool) -> N
     together, or the cache is failing open. Thin data raises no alarm.
     """
     store = open_store(db)
-    with store.read() as connection:
-        found = find_alerts(connection, now(), since)
-    found += _lock_alerts(store)
+    found = find_alerts(store, now(), since) + _lock_alerts(store)
     if as_json:
         print_json({"alerts": [alert._asdict() for alert in found]})
     elif not (found or quiet):
@@ -41,7 +39,8 @@ def alerts(since: float | None, quiet: bool, db: str | None, as_json: bool) -> N
 def _lock_alerts(store: Store) -> list[Alert]:
     """A bot that cannot write cannot record its faults either, so try the lock. Nothing is written."""
     try:
-        with contextlib.closing(Store(store.path, create=False, patience=LOCK_PATIENCE)) as probe, probe.write():
+        with contextlib.closing(store_at(store.path, create=False, patience=LOCK_PATIENCE)) as probe:
+            probe.commit([], 0)
             return []
     except StoreError as error:
         return [Alert("", "failing_open", f"No answer can be stored: {error}.")]
@@ -59,8 +58,7 @@ def metrics(db: str | None, as_json: bool) -> None:
 
     from .._reports.metrics import Snapshot, metric_families
 
-    with open_store(db).read() as connection:
-        families = metric_families(connection, now())
+    families = metric_families(open_store(db), now())
     if as_json:
         samples = [sample for family in families for sample in family.samples]
         print_json({"metrics": [{"name": s.name, "labels": s.labels, "value": s.value} for s in samples]})
@@ -81,8 +79,8 @@ def report(since: float, output: str, db: str | None, as_json: bool) -> None:
     from .._reports.page import render  # slow to import
 
     store = open_store(db)
-    with private_output(output, store.path) as draft, store.read() as connection:
-        draft.write_text(render(connection, store.path.name, now(), since), encoding="utf-8")
+    with private_output(output, store.path) as draft:
+        draft.write_text(render(store, store.path.name, now(), since), encoding="utf-8")
     if as_json:
         print_json({"path": output})
     else:

@@ -5,16 +5,15 @@ import math
 import sys
 from collections import Counter
 from collections.abc import Iterator
-from typing import Any
 
 import click
 
-from .._admin.names import check_names
-from .._admin.tracing import answer_of, describe
-from .._cache import operations
+from .._admin import corrections
+from .._admin.corrections import check_names
+from .._admin.tracing import answer_of, unreviewed
+from .._rules.events import Event
 from .._rules.keys import ResultId
 from .._rules.text import counted
-from .._store import Connection, tallies
 from .common import DURATION, db_option, examples, json_option, now, open_store
 from .terminal import print_fields, print_json, say
 
@@ -33,10 +32,9 @@ def review(task: str | None, since: float | None, limit: int, db: str | None, as
     Press r for right, w for wrong, s to skip and q to stop. Verdicts count in the wrong rate and teach the cache, and
     a wrong answer is not served to that question again. With --json it prints the sample and asks nothing.
     """
-    store, selection = open_store(db), operations.select(task=task)
-    with store.read() as connection:
-        start = -math.inf if since is None else now() - since
-        sample = list(itertools.islice(_unreviewed(connection, selection.task, start), limit))
+    store, selection = open_store(db), corrections.select(task=task)
+    start = -math.inf if since is None else now() - since
+    sample = list(itertools.islice(unreviewed(store, selection.task, start, now()), limit))
     if not sample:
         check_names(store, selection)
     if as_json:
@@ -51,17 +49,10 @@ def review(task: str | None, since: float | None, limit: int, db: str | None, as
         if (verdict := _ask(keys)) == "quit":
             break
         if verdict != "skip":
-            operations.review(store, ResultId.parse(hit["id"]), now(), wrong=verdict == "wrong")
+            corrections.judge(store, ResultId.parse(hit["id"]), Event(f"review_{verdict}"), now())
             verdicts[verdict] += 1
     summary = f"Reviewed {counted(verdicts.total(), 'hit')}: {verdicts['right']} right, {verdicts['wrong']} wrong."
     say(summary if sample else "No semantic hits are waiting for a review.")
-
-
-def _unreviewed(db: Connection, task: str | None, since: float) -> Iterator[dict[str, Any]]:
-    for result_id in tallies.unreviewed(db, task, since):
-        hit, source = tallies.served(db, result_id), operations.source_of(db, ResultId.parse(result_id))
-        if hit and source:
-            yield {"id": hit.id, "question": hit.question, "entry": describe(source, now())}
 
 
 def _ask(keys: Iterator[str]) -> str:

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from .._cache import operations
+from .._admin import corrections
 from .._rules.text import counted
 from .common import db_option, examples, json_option, now, open_store
 from .file_options import destination_options, existing_store, file_options, reading, say_remarks, say_where
@@ -78,7 +78,7 @@ def export(target: Path, with_scoped: bool, force: bool, db: str | None, as_json
 
     with progress("Exporting"):
         figures = exporting.export(
-            open_store(db), operations.select(**names), target, now(), scoped=with_scoped, overwrite=force
+            open_store(db), corrections.select(**names), target, now(), scoped=with_scoped, overwrite=force
         )
     if as_json:
         return print_json(figures | {"file": str(target)})

@@ -4,9 +4,8 @@ from typing import Any
 
 import click
 
-from .._admin.names import check_names
-from .._cache.operations import select
-from .._cache.statistics import read_statistics, window_start
+from .._admin.corrections import check_names, select
+from .._reports.statistics import Statistics, window_start
 from .._rules.events import HITS
 from .._rules.text import counted, interval, latency, miss_reasons, moment, percent
 from .common import DURATION, db_option, examples, json_option, now, open_store
@@ -24,8 +23,7 @@ Rows = list[tuple[str, dict[str, Any]]]
 def stats(since: float | None, task: str | None, by_category: bool, db: str | None, as_json: bool) -> None:
     """Show calls saved, wrong answers, latency and why requests missed."""
     store, start, selection = open_store(db), window_start(now(), since), select(task=task)
-    with store.read() as connection:
-        figures = read_statistics(connection, now(), start).figures(task=selection.task, by_category=by_category)
+    figures = Statistics().with_store(store, now(), start).figures(task=selection.task, by_category=by_category)
     if not figures["tasks"]:
         check_names(store, selection)
     if as_json:

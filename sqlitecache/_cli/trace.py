@@ -4,13 +4,11 @@ from typing import Any
 
 import click
 
-from .._admin.names import check_names
+from .._admin.corrections import check_names, select
 from .._admin.tracing import answer_of, describe, trace
-from .._cache.operations import select
 from .._rules.keys import ResultId
+from .._rules.stored import Entry
 from .._rules.text import span
-from .._store import entries
-from .._store.entries import Entry
 from .common import db_option, examples, json_option, now, open_store
 from .terminal import print_fields, print_json, print_table, say
 
@@ -27,8 +25,7 @@ from .terminal import print_fields, print_json, print_table, say
 def list_entries(expired_too: bool, limit: int, db: str | None, as_json: bool, **names: str | None) -> None:
     """List live entries, the newest first."""
     store, selection, moment = open_store(db), select(**names), now()
-    with store.read() as connection:
-        found = entries.newest(connection, selection, None if expired_too else moment, limit + 1)
+    found = store.entries(selection, None if expired_too else moment, limit + 1)
     if not found:
         check_names(store, selection)
     described = [describe(entry, moment) for entry in found[:limit]]
@@ -62,8 +59,7 @@ def show(id: str, db: str | None, as_json: bool) -> None:
     ID is a result's id, or one from `list` or `explain`.
     """
     result = ResultId.parse(id)
-    with open_store(db).read() as connection:
-        traced = trace(connection, result, now())
+    traced = trace(open_store(db), result, now())
     if as_json:
         print_json(traced)
         return

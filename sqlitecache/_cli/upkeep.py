@@ -7,10 +7,10 @@ from pathlib import Path
 import click
 
 from .._admin.bot_route import rebuild
-from .._cache import operations
-from .._cache.cache import MIN_SIZE
+from .._engine.housekeeper import MIN_SIZE
+from .._engine.path import Engine
 from .._rules.embedding import DEFAULT_MODEL
-from .._store import Store, routes
+from .._stores import store_at
 from .common import PATIENCE, db_option, examples, json_option, now, open_store
 from .terminal import print_json, progress, say
 
@@ -27,14 +27,12 @@ def warm(embedder: str | None, db: str | None, as_json: bool) -> None:
 
     It needs no cache file and creates none, so it suits an image's build step.
     """
-    from .._semantic.tier import SemanticTier  # brings in NumPy, which the help does not need
-
-    unopened = Store(db, create=False, patience=PATIENCE)
+    unopened = store_at(db, create=False, patience=PATIENCE)
     names = [embedder] if embedder else _embedders_in_use(unopened.path)
     for name in names:
         try:
             with progress(f"Preparing {name}"):
-                SemanticTier(unopened, name, now).warm()
+                Engine(unopened, name, now).similar.warm()
         except Exception as error:
             cause = " ".join(str(error).split())
             raise ValueError(f"the embedder {name!r} could not be loaded: {cause}") from error
@@ -47,8 +45,7 @@ def warm(embedder: str | None, db: str | None, as_json: bool) -> None:
 def _embedders_in_use(path: Path) -> list[str]:
     if not path.exists():
         return [DEFAULT_MODEL]
-    with open_store(path).read() as db:
-        latest = {known.route.task: rebuild(known) for known in reversed(routes.known(db))}.values()
+    latest = {known.route.task: rebuild(known) for known in reversed(open_store(path).routes())}.values()
     return sorted({route.embedder for route in latest if not route.own_embedder}) if latest else [DEFAULT_MODEL]
 
 
@@ -68,20 +65,12 @@ def prune(max_size: int | None, db: str | None, as_json: bool) -> None:
 
     A running bot does the removing by itself, but never shrinks the file. Without --max-size nothing live is evicted.
     """
-    store = open_store(db)
-    before = _size_on_disk(store.path)
     with progress("Pruning"):
-        operations.prune(store, now(), max_size or sys.maxsize)
-    after = _size_on_disk(store.path)
+        before, after = open_store(db).prune(now(), max_size or sys.maxsize)
     if as_json:
         print_json({"bytes_before": before, "bytes_after": after})
     else:
         say(f"The cache took {_megabytes(before)} and now takes {_megabytes(after)}.")
-
-
-def _size_on_disk(path: Path) -> int:
-    real = path.resolve()
-    return sum(file.stat().st_size for file in (real, Path(f"{real}-wal")) if file.exists())
 
 
 def _megabytes(in_bytes: int) -> str:

@@ -7,12 +7,11 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from .._cache.cache import Cache
-from .._cache.miss import Miss
+from .._cache import Cache
+from .._engine.miss import Miss
 from .._rules.events import Event
-from .._rules.keys import ResultId
+from .._rules.keys import ResultId, nested
 from .._rules.requests import Request
-from .._rules.scopes import nested
 from .._rules.values import Result, is_empty, is_unanswerable, to_json
 from .conversation import Conversation, Json
 from .settings import Settings
@@ -42,35 +41,30 @@ class Reply(NamedTuple):
 
 class Asking:
     def __init__(self, cache: Cache, settings: Settings, prompt: Prompt) -> None:
-        self.path = cache._path
+        self.engine = cache.engine
         self._wants_json = prompt.wants_json
         self._uncacheable = _why_uncacheable(settings, prompt)
         self._end_users = prompt.end_users if settings.per_user and not self._uncacheable else ()
-        self.request = self._key(cache, settings, prompt)
+        self.request = self._key(settings, prompt)
 
-    def _key(self, cache: Cache, settings: Settings, prompt: Prompt) -> Request:
+    def _key(self, settings: Settings, prompt: Prompt) -> Request:
         scope, nesting = nested([*settings.scopes, *self._end_users])
         own = {"params": settings.params, "model": settings.model and prompt.model, "scopes": nesting}
         params = _condensed({"messages": prompt.conversation.context, **prompt.params})
         params |= {f"cache.{name}": value for name, value in own.items() if value}
-        options = cache._requests.options(
-            settings.task,
-            settings.model or prompt.model,
-            settings.prompt_version,
-            None if self._uncacheable else params,
-            settings.answer_type,
-            settings.category,
-            0 if self._uncacheable else settings.ttl,
-            settings.valid_until,
+        options = settings.options._replace(
+            model=settings.model or prompt.model,
+            params=None if self._uncacheable else params,
+            ttl=0 if self._uncacheable else settings.ttl,
         )
-        if settings.anonymous and not self._end_users and options.answer_type == "personal":
-            scope = None  # the shop's scope is one that strangers share
-        return cache._requests.request(prompt.conversation.question, options, scope)
+        request = self.engine.request(prompt.conversation.question, options, scope)
+        if settings.anonymous and not self._end_users and request.options.answer_type == "personal":
+            return self.engine.request(prompt.conversation.question, options)  # strangers share the shop's scope
+        return request
 
     def count_scoping(self) -> None:
         if self._end_users:
-            options = self.request.options
-            self.path.meter.count(self.path.clock(), options.route.task, options.category, Event.SCOPED_TO_USER)
+            self.engine.meter.count(self.request, Event.SCOPED_TO_USER)
 
     def explained(self, result: Result) -> Result:
         """Add to the reason what only the integration knows."""
@@ -99,8 +93,7 @@ class Asking:
 
 def is_borrowed(result: Result) -> bool:
     """Whether a hit was written for another question, of which nothing may show. A waiter's can be, too."""
-    named = ResultId.parse(result.id)
-    return named.asked != named.source
+    return ResultId.parse(result.id).is_semantic
 
 
 def text_of(value: Any) -> str:

@@ -10,7 +10,7 @@ from typing import Any, Self, TypedDict, Unpack
 
 from .._rules.keys import fingerprint
 from .._rules.policy import AnswerType, Duration, check_name, seconds
-from .._rules.requests import Requests
+from .._rules.requests import GivenOptions, Requests
 
 OPTION_HEADERS = "x-sqlitecache-"
 """One header for each option, so that a request's options join a client's default ones."""
@@ -47,6 +47,11 @@ class Settings:
     anonymous: bool = False  # the request's own scope was given, but empty
 
     @property
+    def options(self) -> GivenOptions:
+        given = GivenOptions(*(getattr(self, name) for name in GivenOptions._fields))
+        return given._replace(model=self.model or "any")
+
+    @property
     def scopes(self) -> tuple[str, ...]:
         """Return every scope that the request lies in, the outermost first."""
         return self.outer_scopes if _is_blank(self.scope) else (*self.outer_scopes, str(self.scope))
@@ -57,18 +62,7 @@ class Settings:
         for name in ("per_user", "after_tools", "bypass"):
             if not isinstance(flag := getattr(self, name), bool):
                 raise TypeError(f"{name} must be True or False, not {flag!r}")
-        requests = Requests({})
-        options = requests.options(
-            self.task,
-            "any",
-            self.prompt_version,
-            self.params,
-            self.answer_type,
-            self.category,
-            self.ttl,
-            self.valid_until,
-        )
-        requests.request("", options, self.scope)
+        Requests({}).request("", self.options, self.scope)
         return dataclasses.replace(self, params=copy.deepcopy(dict(self.params or {})))  # fixed from here on
 
     def overlaid(self, options: Mapping[str, Any]) -> Self:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Any, TypeVar
 
-from .._cache.cache import Cache
+from .._cache import Cache
 from .._rules.policy import AnswerType, Duration
 from .._rules.values import Result
 from .settings import Settings

@@ -1,1 +1,1 @@
-"""Figures, alerts, the HTML page, replay and files of questions. Nothing here knows of click."""
+"""Statistics, alerts, metrics and the page. Nothing here writes."""

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from .._cache.statistics import Tally, add_up, budgets, timelines, wilson_interval, window_start
-from .._rules.events import Event
+from .._rules.events import Event, wilson_interval
 from .._rules.policy import DAY, HOUR, TaskRule
 from .._rules.text import counted, percent, span
-from .._store import Connection
+from .._stores import Store
+from .statistics import Tally, add_up, budgets, timelines, window_start
 
 BASELINE = 7 * DAY  # before the window: a task's own past
 MIN_REQUESTS = 100
@@ -86,12 +86,12 @@ RULES: dict[str, tuple[Callable[[_Evidence], str | None], tuple[float, ...]]] = 
 }
 
 
-def find_alerts(db: Connection, now: float, window: float | None = None) -> list[Alert]:
+def find_alerts(store: Store, now: float, window: float | None = None) -> list[Alert]:
     """Judge every task. `window`, in seconds, replaces the rules' own windows."""
     longest = window or max(length for _, lengths in RULES.values() for length in lengths)
-    set_budgets = budgets(db)
+    set_budgets = budgets(store)
     alerts: list[Alert] = []
-    for task, periods in timelines(db, window_start(now, longest) - BASELINE).items():
+    for task, periods in timelines(store, window_start(now, longest) - BASELINE).items():
         budget = set_budgets.get(task)
         alerts += _judge(task, periods, TaskRule().max_error if budget is None else budget, now, window)
     return alerts

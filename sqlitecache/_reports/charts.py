@@ -4,10 +4,10 @@ import math
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from .._cache.statistics import Tally, add_up, wilson_interval
-from .._rules.events import HITS
+from .._rules.events import HITS, wilson_interval
 from .._rules.policy import DAY
 from .._rules.text import interval, percent
+from .statistics import Tally, add_up
 
 _BAR_SHARE = 0.72  # of its column
 _MAX_LABELS = 5

@@ -8,12 +8,12 @@ from typing import Any
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from .._cache.statistics import Tally, read_statistics, window_start
 from .._rules.events import HITS
 from .._rules.policy import DAY
 from .._rules.text import spell_out
-from .._store import Connection, tallies
+from .._stores import Store
 from .alerts import RULES, find_alerts
+from .statistics import Statistics, Tally, window_start
 
 # A figure's name in `stats`, and its help.
 _COUNTERS = {
@@ -53,12 +53,12 @@ class Snapshot(Collector):
         return self.families
 
 
-def metric_families(db: Connection, now: float) -> list[Metric]:
+def metric_families(store: Store, now: float) -> list[Metric]:
     totals: defaultdict[str, Tally] = defaultdict(Tally)
-    for task, event, n in tallies.totals(db):
+    for task, event, n in store.totals():
         totals[task].events[event] = n
-    last_day = read_statistics(db, now, window_start(now, DAY)).figures()["tasks"]
-    firing = {(alert.task, alert.kind) for alert in find_alerts(db, now)}
+    last_day = Statistics().with_store(store, now, window_start(now, DAY)).figures()["tasks"]
+    firing = {(alert.task, alert.kind) for alert in find_alerts(store, now)}
     alerts = (((task, kind), (task, kind) in firing) for task in totals for kind in RULES)
     return [
         up(True),

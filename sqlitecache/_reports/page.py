@@ -4,26 +4,26 @@ from importlib import resources
 
 import jinja2
 
-from .._cache.statistics import read_statistics, timelines, window_start
 from .._rules import text
 from .._rules.policy import DAY, HOUR
-from .._store import Connection, highlights
-from .._store.upkeep import KEEP_HOURLY_STATISTICS
+from .._stores import Store
+from .._stores.interface import KEEP_HOURLY_STATISTICS
 from .alerts import find_alerts
 from .charts import Axis, savings_chart, wrong_chart
+from .statistics import Statistics, timelines, window_start
 
 _ROWS = 10
 _SOON = 2 * DAY
 _MAX_CHARS = 160
 
 
-def render(db: Connection, name: str, now: float, length: float) -> str:
+def render(store: Store, name: str, now: float, length: float) -> str:
     """Return the page for the last `length` seconds."""
     start = window_start(now, length)
-    figures = read_statistics(db, now, start).figures()
-    first = min((period for periods in timelines(db, start).values() for period in periods), default=int(now))
+    figures = Statistics().with_store(store, now, start).figures()
+    first = min((period for periods in timelines(store, start).values() for period in periods), default=int(now))
     step = HOUR if now - first <= KEEP_HOURLY_STATISTICS else DAY
-    axis, by_task = Axis(first - first % step, now, step), timelines(db, start, step)
+    axis, by_task = Axis(first - first % step, now, step), timelines(store, start, step)
     tasks = [
         {
             "name": task,
@@ -40,10 +40,8 @@ def render(db: Connection, name: str, now: float, length: float) -> str:
         soon=_SOON,
         total=figures["total"],
         tasks=tasks,
-        alerts=find_alerts(db, now),
-        questions=highlights.top_questions(db, start, _ROWS),
-        misses=highlights.top_misses(db, start, _ROWS),
-        expiring=highlights.expiring(db, now, now + _SOON, _ROWS),
+        alerts=find_alerts(store, now),
+        **store.highlights(start, now, now + _SOON, _ROWS)._asdict(),
     )
 
 

@@ -6,6 +6,10 @@ from typing import Any, Protocol
 DEFAULT_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 
+class EmbedderBusyError(Exception):
+    """The embedder is still being loaded."""
+
+
 class Embedder(Protocol):
     """Turns texts into vectors. It may be called from several threads at once."""
 

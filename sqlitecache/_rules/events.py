@@ -1,6 +1,12 @@
 """The names under which the cache counts what happens. They are stored in the file."""
 
+import math
 from enum import StrEnum
+
+from .policy import HOUR
+
+BUCKETS_PER_DOUBLING = 8  # of a latency
+_Z = 1.96  # for 95% intervals
 
 
 class Event(StrEnum):
@@ -49,3 +55,15 @@ MISSES = (
     Event.TOO_LARGE,
     Event.UNAVAILABLE,
 )
+
+
+def period_of(now: float) -> int:
+    return int(now // HOUR) * HOUR
+
+
+def wilson_interval(wrong: int, trials: int) -> list[float] | None:
+    """Return the 95% interval of a rate. Unlike the textbook one, it is honest about 0 out of a few."""
+    if not trials:
+        return None
+    centre, half = wrong + _Z**2 / 2, _Z * math.sqrt(wrong * (trials - wrong) / trials + _Z**2 / 4)
+    return [max(0.0, (centre - half) / (trials + _Z**2)), min(1.0, (centre + half) / (trials + _Z**2))]

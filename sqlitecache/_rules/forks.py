@@ -7,13 +7,17 @@ import weakref
 
 class ForkAware:
     def __init__(self) -> None:
+        self.start_afresh()
         _aware[id(self)] = self
+
+    def start_afresh(self) -> None:
+        """Make what cannot cross a fork. Called at first, and again in each child, where no other thread survives."""
 
     def before_fork(self) -> None:
         """Called in the parent."""
 
-    def after_fork(self, *, child: bool) -> None:
-        """Called on both sides. In the child, no other thread has survived."""
+    def after_fork(self) -> None:
+        """Called in the parent."""
 
 
 _aware: "weakref.WeakValueDictionary[int, ForkAware]" = weakref.WeakValueDictionary()
@@ -29,7 +33,7 @@ def _before() -> None:
 
 def _after(*, child: bool) -> None:
     for member in vars(_forking).pop("members", ()):
-        member.after_fork(child=child)
+        member.start_afresh() if child else member.after_fork()
 
 
 if hasattr(os, "register_at_fork"):

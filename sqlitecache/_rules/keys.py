@@ -7,7 +7,7 @@ import json
 import pathlib
 import re
 import uuid
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from hashlib import sha256
 from typing import NamedTuple
 from zlib import crc32
@@ -25,6 +25,8 @@ _NAMED_BY_REPR = (
     pathlib.PurePath,
     bytes,
 )
+_MARK = "\N{SINGLE RIGHT-POINTING ANGLE QUOTATION MARK}"
+_WITHIN = f" {_MARK} "
 _RESULT_ID = re.compile(r"([0-7][0-9a-f]{15})([0-9a-f]{8})(?:-([0-7][0-9a-f]{15}))?")
 
 
@@ -36,7 +38,7 @@ class Route(NamedTuple):
     prompt_version: str
     params: str  # a digest: parameters may hold secrets or a conversation, and never reach the file
 
-    def context(self, scope: str | None) -> bytes:
+    def prefix(self, scope: str | None) -> bytes:
         """Return the digest shared by all requests that may answer one another."""
         return fingerprint(*self, scope)
 
@@ -44,9 +46,9 @@ class Route(NamedTuple):
 class ResultId(NamedTuple):
     """Names an answer, the entry that held it and the question that got it, with no row needed."""
 
-    source: int  # the slot of the entry
+    origin: int  # the slot of the entry
     tag: str  # of the answer, so that an id never names a later answer to the same question
-    asked: int  # differs from `source` after a semantic hit
+    asked: int  # differs from `origin` after a semantic hit
 
     @classmethod
     def parse(cls, text: str) -> "ResultId":
@@ -57,14 +59,18 @@ class ResultId(NamedTuple):
 
     @property
     def entry_id(self) -> str:
-        return f"{self.source:016x}{self.tag}"
+        return f"{self.origin:016x}{self.tag}"
+
+    @property
+    def is_semantic(self) -> bool:
+        return self.asked != self.origin
 
     def __str__(self) -> str:
-        return self.entry_id if self.asked == self.source else f"{self.entry_id}-{self.asked:016x}"
+        return f"{self.entry_id}-{self.asked:016x}" if self.is_semantic else self.entry_id
 
 
-def key_of(context: bytes, question: str) -> bytes:
-    return sha256(context + question.encode("utf-8", "surrogatepass")).digest()
+def key_of(prefix: bytes, question: str) -> bytes:
+    return sha256(prefix + question.encode("utf-8", "surrogatepass")).digest()
 
 
 def slot_of(key: bytes) -> int:
@@ -79,6 +85,20 @@ def answer_tag(value_json: str) -> str:
 
 def fingerprint(*parts: object) -> bytes:
     return key_of(b"", _to_json(parts))
+
+
+def asker_digest(name: str) -> str:
+    return fingerprint(name)[:8].hex()
+
+
+def nested(scopes: Sequence[str]) -> tuple[str | None, list[int]]:
+    """Return one scope for several, the outermost first, and what tells it from others that read the same."""
+    return _WITHIN.join(scopes) or None, [scope.count(_MARK) for scope in scopes] if len(scopes) > 1 else []
+
+
+def lies_in(scope: str, name: str) -> bool:
+    """Whether a scope has this name, or was nested from one that has."""
+    return f"{_WITHIN}{name}{_WITHIN}" in f"{_WITHIN}{scope}{_WITHIN}"
 
 
 def params_digest(params: Mapping[str, object] | None) -> str:

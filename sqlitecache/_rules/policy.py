@@ -83,6 +83,10 @@ class TaskRule:
             return self.answer_type
         return max(given, key=_ANSWER_TYPES.index)
 
+    def reuses(self, answer_type: str) -> bool:
+        """Whether answers of a type may go to similar questions."""
+        return answer_type in ("label", "factual") and self.semantic != "off"
+
     def fallback_for(self, text: str, answer_type: str) -> Any:
         if self.fallback is _UNSET:
             return None if answer_type == "label" else DEFAULT_FALLBACK

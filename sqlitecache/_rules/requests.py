@@ -3,11 +3,12 @@
 import dataclasses
 import json
 import marshal
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from typing import NamedTuple
 
-from .keys import Route, fingerprint, key_of, params_digest, slot_of
+from .keys import Route, asker_digest, fingerprint, key_of, params_digest, slot_of
 from .limits import MAX_TEXT_CHARS, TooLargeError
 from .normalize import normalize
 from .policy import AnswerType, Duration, Policy, TaskRule, check_answer_type, check_name, rule_for, seconds, timestamp
@@ -20,9 +21,22 @@ _REMEMBERED_CHARS = 8_000_000
 _AS_TYPED = "\N{ZERO WIDTH SPACE}"
 
 
+class GivenOptions(NamedTuple):
+    """The options of a request, as its caller gave them."""
+
+    task: str
+    model: str
+    prompt_version: str | int | None = None
+    answer_type: AnswerType | None = None
+    category: str | None = None
+    ttl: Duration | None = None
+    valid_until: datetime | None = None
+    params: Mapping[str, object] | None = None
+
+
 @dataclass(frozen=True, slots=True)
 class Options:
-    """Everything about a request but its text and scope."""
+    """The options once they are checked, with the task's rule."""
 
     route: Route
     rule: TaskRule
@@ -33,11 +47,16 @@ class Options:
     param_names: tuple[str, ...] = ()
     too_large: str | None = None  # why the parameters cannot be keyed
     answer_type: AnswerType = dataclasses.field(init=False)
-    unscoped_context: bytes = dataclasses.field(init=False)
+    unscoped_prefix: bytes = dataclasses.field(init=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "answer_type", self.rule.type_for(self.declared_type))
-        object.__setattr__(self, "unscoped_context", self.route.context(None))
+        object.__setattr__(self, "unscoped_prefix", self.route.prefix(None))
+
+    @property
+    def expects_to_reuse(self) -> bool:
+        """Whether an answer may go to similar questions, unless it says otherwise itself."""
+        return self.rule.reuses(self.answer_type)
 
     @property
     def expects_to_store(self) -> bool:
@@ -61,18 +80,18 @@ class Options:
         return json.dumps(described | more, default=callable)
 
 
-@dataclass(slots=True)
-class Request:
+class Request(NamedTuple):
     typed: str
     text: str  # as it is keyed: normalised, unless the policy says not to
     options: Options
     scope: str | None
-    key: bytes
+    key: bytes  # empty when the request must not touch the store
     slot: int
+    asker: str = ""  # digests of the end user's names
+    whole: bool = False  # the key holds everything that the model reads
 
-    def key_under(self, route: Route) -> bytes:
-        """Return the key that this request would have under another route."""
-        return key_of(route.context(self.scope), self.text if self.options.rule.normalize else _AS_TYPED + self.text)
+    def slot_under(self, route: Route) -> int:
+        return slot_of(_key(route.prefix(self.scope), self.options.rule.normalize, self.text))
 
 
 class Requests:
@@ -84,52 +103,34 @@ class Requests:
         self._keyed: dict[tuple[bytes, bool, str], tuple[str, bytes, int]] = {}
         self._chars = 0
 
-    def options(
-        self,
-        task: str,
-        model: str,
-        prompt_version: str | int | None = None,
-        params: Mapping[str, object] | None = None,
-        answer_type: AnswerType | None = None,
-        category: str | None = None,
-        ttl: Duration | None = None,
-        valid_until: datetime | None = None,
-    ) -> Options:
+    def options(self, given: GivenOptions) -> Options:
         try:
             # The quickest way to tell plain values apart, 1 from True included. It is never stored or loaded.
-            plain = marshal.dumps(params)  # type: ignore[arg-type]
-            memo = (task, model, prompt_version, plain, answer_type, category, ttl, valid_until)
-            return self._options[memo]
+            plain = marshal.dumps(given.params)  # type: ignore[arg-type]
+            return self._options[memo := (given[:-1], plain)]
         except KeyError:
             memorable = len(plain) <= _MAX_REMEMBERED_PARAMS
         except (TypeError, ValueError):
             memorable = False
-        check_name("task", task, required=True)
-        check_name("model", model, required=True)
-        check_name("category", category)
-        check_answer_type(answer_type)
-        try:
-            digest, too_large = params_digest(params), None
-        except TooLargeError as error:
-            digest, too_large = "", str(error)
-        options = Options(
-            _route(task, model, _name_or_number("prompt_version", prompt_version), digest),
-            rule_for(task, self._policies.get(task)),
-            answer_type,
-            storable(category) if category else None,
-            seconds("ttl", ttl),
-            timestamp(valid_until),
-            tuple(sorted(str(name)[:40] for name in params or ())[:20]),
-            too_large,
-        )
+        options = _checked(given, self._policies)
         if memorable:
             if len(self._options) >= _REMEMBERED_OPTIONS:
                 self._options = {}
             self._options[memo] = options
         return options
 
-    def request(self, typed: str, options: Options, scope: str | int | None = None) -> Request:
-        """Key a text. The key is empty when the request must not touch the file."""
+    def request(
+        self,
+        typed: str,
+        options: GivenOptions | Options,
+        scope: str | int | None = None,
+        *,
+        asker: str | Sequence[str] | None = None,
+        whole: bool = False,
+    ) -> Request:
+        """Key a text. `asker` is the end user's name or names, and `whole` says that the model reads nothing else."""
+        if type(options) is not Options:
+            options = self.options(options)  # type: ignore[arg-type]
         if not isinstance(typed, str):
             raise TypeError(f"the text must be a string, not {type(typed).__name__}")
         name = None if scope is None else _name_or_number("scope", scope)
@@ -138,19 +139,44 @@ class Requests:
         unscoped_personal = name is None and options.answer_type == "personal"
         if unscoped_personal or options.ttl == 0 or options.too_large or len(typed) > MAX_TEXT_CHARS:
             return Request(typed, typed, options, name, b"", 0)
-        context = options.unscoped_context if name is None else options.route.context(name)
-        asked = context, options.rule.normalize, typed
-        text, key, slot = self._keyed.get(asked) or self._key(*asked)
-        return Request(typed, text, options, name, key, slot)
+        asked = options.unscoped_prefix if name is None else options.route.prefix(name), options.rule.normalize, typed
+        text, key, slot = self._keyed.get(asked) or self._remember(*asked)
+        digests = " ".join(map(asker_digest, [asker] if isinstance(asker, str) else asker)) if asker else ""
+        return tuple.__new__(Request, (typed, text, options, name, key, slot, digests, whole))  # the quickest way
 
-    def _key(self, context: bytes, normalizing: bool, typed: str) -> tuple[str, bytes, int]:
+    def _remember(self, prefix: bytes, normalizing: bool, typed: str) -> tuple[str, bytes, int]:
         self._chars += len(typed) + 200  # a key and its place in the dict cost about this much
         if self._chars > _REMEMBERED_CHARS:
             self._keyed, self._chars = {}, len(typed)
         text = normalize(typed) if normalizing else typed
-        key = key_of(context, text if normalizing else _AS_TYPED + text)
-        keyed = self._keyed[context, normalizing, typed] = text, key, slot_of(key)
+        key = _key(prefix, normalizing, text)
+        keyed = self._keyed[prefix, normalizing, typed] = text, key, slot_of(key)
         return keyed
+
+
+def _key(prefix: bytes, normalized: bool, text: str) -> bytes:
+    return key_of(prefix, text if normalized else _AS_TYPED + text)
+
+
+def _checked(given: GivenOptions, policies: Mapping[str, Policy]) -> Options:
+    check_name("task", given.task, required=True)
+    check_name("model", given.model, required=True)
+    check_name("category", given.category)
+    check_answer_type(given.answer_type)
+    try:
+        digest, too_large = params_digest(given.params), None
+    except TooLargeError as error:
+        digest, too_large = "", str(error)
+    return Options(
+        _route(given.task, given.model, _name_or_number("prompt_version", given.prompt_version), digest),
+        rule_for(given.task, policies.get(given.task)),
+        given.answer_type,
+        storable(given.category) if given.category else None,
+        seconds("ttl", given.ttl),
+        timestamp(given.valid_until),
+        tuple(sorted(str(name)[:40] for name in given.params or ())[:20]),
+        too_large,
+    )
 
 
 def _route(task: str, model: str, prompt_version: str, digest: str) -> Route:

@@ -1,6 +1,7 @@
 """What a model call gives the cache, and what the cache gives its caller."""
 
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass, field
 from datetime import datetime
@@ -12,6 +13,9 @@ from .policy import AnswerType, Duration, check_answer_type, check_name, seconds
 Source = Literal["exact", "semantic", "negative", "shared", "model"]
 UNANSWERABLE = "UNANSWERABLE"
 
+_REASONING = re.compile(
+    r"\s*(?:<(think|thinking|reasoning)>.*?</\1>|(?:(?!<think>).)*?</think>)\s*", re.DOTALL | re.IGNORECASE
+)
 _encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode
 _decode = json.JSONDecoder().raw_decode
 
@@ -46,7 +50,7 @@ class Result:
     """One sentence: why it hit, or why it did not."""
     negative: bool = False
     """True when `value` is the task's fallback."""
-    _envelope: str | None = field(default=None, repr=False)  # the provider's whole reply, for an integration
+    envelope: str | None = field(default=None, repr=False)  # the provider's whole reply, for an integration
 
 
 def storable(text: str) -> str:
@@ -74,6 +78,13 @@ def from_json(encoded: str) -> Any:
 
 def is_empty(value: object) -> bool:
     return not value.strip() if isinstance(value, str) else value is None or value in ([], {}, ())
+
+
+def without_reasoning(text: str) -> str:
+    """Drop the reasoning that some models write before their reply. A chat template may have opened its tag."""
+    while "</" in text and (found := _REASONING.match(text)):
+        text = text[found.end() :]
+    return text
 
 
 def is_unanswerable(value: object) -> bool:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from .._rules.embedding import Embedder
+from .._rules.embedding import Embedder, EmbedderBusyError
 from .._rules.forks import ForkAware
 from .._rules.values import storable
 
@@ -18,10 +18,6 @@ MAX_CHARS = 4000  # longer than any question, and past the window of small embed
 RETRY_SECONDS = 60
 _SHORTER_THAN_ANY_WINDOW = 200  # characters
 _REMEMBERED = 4096
-
-
-class EmbedderBusyError(Exception):
-    """Another request is loading the embedder."""
 
 
 class Vectors:
@@ -41,6 +37,10 @@ class Vectors:
             while len(self._recent) > _REMEMBERED:
                 self._recent.popitem(last=False)
         return [found[text] for text in texts]
+
+    def remember(self, texts: Sequence[str]) -> None:
+        """Embed in one batch the normalised texts that are about to be looked up."""
+        self.of([text for text in texts if len(text) <= MAX_CHARS])
 
     def afresh(self, texts: Sequence[str]) -> list[Vector]:
         matrix = np.asarray(self._embedder.embed([storable(text[:MAX_CHARS]) for text in texts]), dtype=np.float32)
@@ -66,11 +66,10 @@ class Vectors:
 
 
 class LazyEmbedder(ForkAware):
-    def __init__(self, source: str | Embedder, clock: Callable[[], float]) -> None:
-        self._source = source
+    def __init__(self, model: str | Embedder, clock: Callable[[], float]) -> None:
+        self._model = model
         self._clock = clock
-        self._loading = threading.Lock()
-        self._vectors = None if isinstance(source, str) else Vectors(source)
+        self._vectors = None if isinstance(model, str) else Vectors(model)
         self._inherited: list[Vectors | None] = []
         self._failure = ""
         self._failed_at = -math.inf
@@ -94,13 +93,14 @@ class LazyEmbedder(ForkAware):
         try:
             from .onnx_model import OnnxEmbedder  # slow to import, and unused with a caller's own embedder
 
-            return Vectors(OnnxEmbedder.load(str(self._source)))
+            return Vectors(OnnxEmbedder.load(str(self._model)))
         except Exception as error:
             self._failure, self._failed_at = str(error), self._clock()
             raise
 
-    def after_fork(self, *, child: bool) -> None:
-        if child and isinstance(self._source, str):
-            # The session's threads did not survive. It is kept, since freeing it would wait for them.
+    def start_afresh(self) -> None:
+        self._loading = threading.Lock()
+        if isinstance(self._model, str):
+            # The session's threads did not survive a fork. It is kept, since freeing it would wait for them.
             self._inherited.append(self._vectors)
-            self._vectors, self._loading = None, threading.Lock()
+            self._vectors = None

@@ -1,16 +1,17 @@
-"""The track record of one answer: how often a vote for it was wrong, and what its questions look like."""
+"""The track record of one group: how often a vote for it was wrong, and what its questions look like."""
 
 import math
 import struct
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from .embedder import Vector
 
 _LOW_RISK = 0.1
-_HEAD = struct.Struct("<4f")
+_VERSION = 1
+_HEAD = struct.Struct("<B4f")
 _MEMORY = 0.995  # per vote
 # The alarm is a CUSUM test of "the model now answers otherwise most of the time".
 _RISK_AFTER_CHANGE = 0.6
@@ -21,7 +22,7 @@ _OTHER_ANSWERS = 20.0  # the weight that the profiles leave to answers that are 
 
 
 @dataclass
-class AnswerRecord:
+class Record:
     errors: float = 0
     expected: float = 0
     alarm: float = 0
@@ -29,16 +30,19 @@ class AnswerRecord:
     profile: Vector | None = None  # its row of a softmax classifier, which sees past the nearest neighbours
 
     @classmethod
-    def load(cls, state: bytes | None) -> "AnswerRecord":
+    def load(cls, state: bytes | None) -> "Record":
         if not state:
             return cls()
-        record = cls(*_HEAD.unpack_from(state))
+        version, *fields = _HEAD.unpack_from(state)
+        if version != _VERSION:
+            raise ValueError(f"a group's state has the unknown version {version}")
+        record = cls(*fields)
         if len(state) > _HEAD.size:
             record.profile = np.frombuffer(state, dtype="<f2", offset=_HEAD.size).astype(np.float32)
         return record
 
     def dump(self) -> bytes:
-        head = _HEAD.pack(self.errors, self.expected, self.alarm, self.strikes)
+        head = _HEAD.pack(_VERSION, self.errors, self.expected, self.alarm, self.strikes)
         return head if self.profile is None else head + self.profile.astype("<f2").tobytes()
 
     @property
@@ -65,35 +69,42 @@ class AnswerRecord:
         evidence = _RISK_AFTER_CHANGE / risk if wrong else (1 - _RISK_AFTER_CHANGE) / (1 - risk)
         self.alarm = min(max(self.alarm + math.log(evidence), 0), _MAX_ALARM)
 
-    def note_verdict(self, wrong: bool) -> None:
-        """Record a person's verdict on a hit. Only the model's own answers can show that an answer is outdated."""
-        strikes = self.strikes
-        self.note_vote(0.01, wrong)
-        self.strikes = min(strikes, self.strikes)
+
+def with_verdict(state: bytes | None, *, wrong: bool) -> bytes:
+    """Add a person's verdict on a hit. Only the model's own answers can show that a group is outdated."""
+    record = Record.load(state)
+    strikes = record.strikes
+    record.note_vote(0.01, wrong)
+    return replace(record, strikes=min(strikes, record.strikes)).dump()
 
 
-def profile_opinion(records: Sequence[AnswerRecord], point: Vector) -> tuple[float, float, float]:
+def without_profile(state: bytes | None) -> bytes:
+    """A profile is a sum of questions' vectors. The rest stays, so that a doubt is not forgotten."""
+    return replace(Record.load(state), profile=None).dump()
+
+
+def profile_opinion(records: Sequence[Record], point: Vector) -> tuple[float, float, float]:
     """Return the log chance that the first of these answers is wrong, its score, and its best rival's."""
     scores = _scores(_profiles(records, len(point)), point[None])
     return math.log(1.001 - _chances(scores)[0, 0]), scores[0, 0], scores[0, 1:].max(initial=0)
 
 
-def train_profiles(records: Mapping[int, AnswerRecord], points: Vector, answers: list[int]) -> set[int]:
+def train_profiles(records: Mapping[int, Record], points: Vector, groups: list[int]) -> set[int]:
     """Take a gradient step on a new question, and a smaller one on its neighbours. Return whose profiles moved."""
-    given = np.array(answers)[:, None] == list(records)
+    given = np.array(groups)[:, None] == list(records)
     profiles = _profiles(list(records.values()), points.shape[1])
     errors = (given - _chances(_scores(profiles, points))).astype(np.float32)
     errors[1:] *= _REHEARSAL
     moved = set()
-    for (answer, record), profile, error, times in zip(records.items(), profiles, errors.T, given.sum(0), strict=True):
+    for (group, record), profile, error, times in zip(records.items(), profiles, errors.T, given.sum(0), strict=True):
         # An answer gets a profile when it comes a second time: most free text never does.
         if record.profile is not None or times > 1:
             record.profile = profile + error @ points
-            moved.add(answer)
+            moved.add(group)
     return moved
 
 
-def _profiles(records: Sequence[AnswerRecord], size: int) -> Vector:
+def _profiles(records: Sequence[Record], size: int) -> Vector:
     return np.array([np.zeros(size, np.float32) if record.profile is None else record.profile for record in records])
 
 

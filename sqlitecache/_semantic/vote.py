@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._store.evidence import Neighbour
+from .._rules.stored import Neighbour
 from .embedder import Vector
 from .sketch import Sketch, unit, unpack
 
@@ -33,18 +33,12 @@ class Clarity(NamedTuple):
 
 
 class Vote(NamedTuple):
-    candidates: list[int]  # answers, the winner first
+    candidates: list[int]  # the winner first
     ranked: list[tuple[float, Neighbour]]  # with their cosines, the closest first
     clarity: Clarity
     vectors: Vector  # of the question, then of each neighbour
     letters: Vector  # likewise
-    answers: list[int]  # of each neighbour
-
-
-def by_cosine(sketch: Sketch, neighbours: Sequence[Neighbour]) -> list[tuple[float, Neighbour]]:
-    vectors, _ = unpack([sketch.packed, *(neighbour.sketch for neighbour in neighbours)])
-    cosines = np.minimum(vectors[1:] @ vectors[0], 1).round(5).tolist()
-    return sorted(zip(cosines, neighbours, strict=True), key=lambda pair: -pair[0])
+    groups: list[int]  # of each neighbour
 
 
 def hold_vote(sketch: Sketch, neighbours: Sequence[Neighbour], rarity: Vector) -> Vote:
@@ -58,9 +52,9 @@ def hold_vote(sketch: Sketch, neighbours: Sequence[Neighbour], rarity: Vector) -
     inverse = np.linalg.inv(kernel[1:, 1:] + _RIDGE * np.eye(len(neighbours)))
     weights = inverse @ closeness
 
-    given = [neighbour.answer for neighbour in neighbours]
-    answers = list(dict.fromkeys(given))
-    voted_for = np.array(list(map(answers.index, given)))
+    given = [neighbour.group for neighbour in neighbours]
+    groups = list(dict.fromkeys(given))
+    voted_for = np.array(list(map(groups.index, given)))
     votes = np.bincount(voted_for, weights)
     order = np.argsort(-votes)[:CANDIDATES]
     agree = voted_for == order[0]
@@ -82,7 +76,7 @@ def hold_vote(sketch: Sketch, neighbours: Sequence[Neighbour], rarity: Vector) -
     )
     cosines = cosine[0, 1:].tolist()
     ranked = [(cosines[at], neighbours[at]) for at in np.argsort(-closeness).tolist()]
-    return Vote([answers[at] for at in order.tolist()], ranked, clarity, vectors, letters, given)
+    return Vote([groups[at] for at in order.tolist()], ranked, clarity, vectors, letters, given)
 
 
 def _recentred(cosine: Vector) -> Vector:

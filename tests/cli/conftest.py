@@ -4,10 +4,10 @@ import json
 import pytest
 from click.testing import CliRunner
 
-from sqlitecache._cache.meter import period_of
 from sqlitecache._cli import main
-from sqlitecache._rules.events import Event
-from sqlitecache._store import Store, tallies
+from sqlitecache._rules.events import Event, period_of
+from sqlitecache._rules.stored import Counts
+from sqlitecache._stores import store_at
 
 from ..fakes import WordEmbedder
 from .bots import LOOSE
@@ -44,8 +44,9 @@ def record(path, clock):
 
     def record(task="classify", hours_ago=0, **events):
         period = period_of(clock() - hours_ago * 3600)
-        with contextlib.closing(Store(path, create=True, patience=5)) as store, store.write() as db:
-            tallies.add_counts(db, {(period, task, "", Event(event)): n for event, n in events.items()})
+        with contextlib.closing(store_at(path, create=True, patience=5)) as store:
+            counts = {(period, task, "", Event(event)): n for event, n in events.items()}
+            store.record(Counts(counts, {}), {}, [], clock())
 
     return record
 

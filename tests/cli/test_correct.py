@@ -94,7 +94,7 @@ def test_prune_evicts_only_when_given_a_size(run_json, cache, path, monkeypatch)
     for number in range(60):
         ask(cache, f"question {number}", "x" * 50_000, task="summarize")
     cache.close()
-    monkeypatch.setattr("sqlitecache._cache.operations.DEFAULT_MAX_SIZE", 1_000_000)
+    monkeypatch.setattr("sqlitecache._engine.housekeeper.DEFAULT_MAX_SIZE", 1_000_000)
     run_json("prune")
     assert run_json("stats")["total"]["entries"] == 60
     assert run_json("prune", "--max-size", "2MB")["bytes_after"] <= 2_000_000

@@ -7,8 +7,8 @@ import apsw
 import pytest
 
 from sqlitecache import StoreError
-from sqlitecache._semantic.records import AnswerRecord
-from sqlitecache._store import Store
+from sqlitecache._semantic.records import Record
+from sqlitecache._stores import store_at
 
 from .bots import SIMILAR, STORED, ask, semantic_hit
 
@@ -20,7 +20,7 @@ def on_disk(path):
 
 
 def query(path, sql):
-    with contextlib.closing(Store(path, create=False, patience=5)) as store, store.read() as db:
+    with contextlib.closing(store_at(path, create=False, patience=5)) as store, store.read() as db:
         return db.execute(sql).fetchall()
 
 
@@ -94,7 +94,7 @@ def test_a_shared_answers_profile_forgets_the_question(cache, path):
         ask(cache, text, "tracking")
 
     def profiles():
-        return [AnswerRecord.load(state).profile is not None for (state,) in query(path, "SELECT state FROM answers")]
+        return [Record.load(state).profile is not None for (state,) in query(path, "SELECT state FROM answers")]
 
     assert profiles() == [True]
     cache.erase(matching=SECRET)
@@ -102,7 +102,7 @@ def test_a_shared_answers_profile_forgets_the_question(cache, path):
 
 
 def test_a_sample_still_in_a_bots_memory_is_never_written(run, bot, path):
-    with bot._meter.lock:  # holds back the bot's next write
+    with bot.engine.meter.lock:  # holds back the bot's next write
         semantic_hit(bot, f"where is my parcel {SECRET}")
         run("erase", "--matching", SECRET)
     ask(bot, SIMILAR)
@@ -131,8 +131,8 @@ def test_a_model_call_under_way_is_not_stored(run, bot, path):
 
 def test_it_fails_aloud_while_a_reader_keeps_the_old_pages(run, bot, path, monkeypatch):
     ask(bot, SECRET)
-    monkeypatch.setattr("sqlitecache._store.erasure.SCRUB_PATIENCE", 0)
-    monkeypatch.setattr(bot._store, "_patience", 0.2)
+    monkeypatch.setattr("sqlitecache._stores.sqlite.corrections.SCRUB_PATIENCE", 0)
+    monkeypatch.setattr(bot.engine.store, "_patience", 0.2)
     with contextlib.closing(apsw.Connection(str(path))) as reader:
         reader.execute("BEGIN; SELECT count(*) FROM entries").fetchall()
         with pytest.raises(StoreError, match="erase again"):

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from sqlitecache import Policy
 from sqlitecache._rules.normalize import normalize
-from sqlitecache._rules.requests import Requests
+from sqlitecache._rules.requests import GivenOptions, Requests
 
 from ..helpers import ROOT, ask, is_cached, python
 
@@ -50,7 +50,7 @@ def test_tuples_whose_parts_run_together_do_not_collide():
     parts = ["a", "aa", 'a", "a', "a\x00", "a\ud800", "a\\ud800", "null"]
     requests = Requests(dict.fromkeys(parts, Policy(normalize=False)))
     keys = [
-        requests.request(text, requests.options(task, model, version), scope).key
+        requests.request(text, GivenOptions(task, model, version), scope).key
         for text in parts
         for task in parts
         for model in parts
@@ -70,7 +70,7 @@ json_values = st.recursive(
 @given(st.lists(json_values, min_size=2, max_size=20))
 def test_parameters_share_a_key_only_when_they_are_the_same_json(values):
     requests = Requests({})
-    keys = [requests.request("q", requests.options("t", "m", params={"p": value})).key for value in values]
+    keys = [requests.request("q", GivenOptions("t", "m", params={"p": value})).key for value in values]
     spellings = [json.dumps(value, sort_keys=True) for value in values]
     assert len(set(keys)) == len(set(spellings)) == len(set(zip(keys, spellings, strict=True)))
 

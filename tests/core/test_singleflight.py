@@ -9,7 +9,7 @@ import apsw
 import pytest
 
 from sqlitecache import Answer, Policy
-from sqlitecache._rules.singleflight import Flight
+from sqlitecache._engine.singleflight import Flight
 
 from ..fakes import WordEmbedder
 from ..helpers import BY_THRESHOLD, HOUR, PATIENCE, ask, is_cached, wait_until
@@ -80,8 +80,8 @@ def tasks():
 @pytest.fixture
 def waiting(monkeypatch):
     """Grows by one whenever a caller joins another's call, which no public figure shows until it ends."""
-    joined, original = [], Flight.may_be_awaited_by
-    monkeypatch.setattr(Flight, "may_be_awaited_by", lambda *args: joined.append(1) or original(*args))
+    joined, original = [], Flight.would_deadlock
+    monkeypatch.setattr(Flight, "would_deadlock", lambda *args: joined.append(1) or original(*args))
     return joined
 
 
@@ -118,7 +118,7 @@ def test_500_callers_on_one_expired_key_make_one_call_and_hold_up_no_other_key(c
     assert outcomes([leader, *waiters]) == [("model", "new")] + [("shared", "new")] * 499
     assert crowd.calls == ["q", "other"]
     assert cache.stats()["total"]["shared"] == 499
-    assert not cache._path.flights
+    assert not cache.engine.flights
 
 
 @pytest.mark.parametrize("error", [RuntimeError("down"), TimeoutError("slow")], ids=repr)
@@ -171,7 +171,7 @@ def test_one_waiter_takes_over(cache, crowd, stampede, how):
         reply.set_result("old policy")
     assert {value for _, value in outcomes(waiters)} == {"own"}
     assert crowd.calls == ["q", "Q?"]
-    assert not cache._path.flights
+    assert not cache.engine.flights
 
 
 def test_a_hung_leader_does_not_hold_its_waiters(open_cache, stampede):
@@ -234,7 +234,7 @@ def test_the_event_loop_runs_while_the_embedder_works(open_cache, tasks):
 
 
 def test_the_event_loop_runs_while_the_file_is_locked(open_cache, tasks, path, monkeypatch):
-    monkeypatch.setattr("sqlitecache._cache.cache._PATIENCE", PATIENCE)
+    monkeypatch.setattr("sqlitecache._cache._PATIENCE", PATIENCE)
     cache = open_cache()
     ask(cache, "known", "a")
     with contextlib.closing(apsw.Connection(str(path))) as other:

@@ -71,7 +71,7 @@ def test_expired_entries_go_with_no_operator(cache, path, clock):
 
 
 def test_an_idle_bot_removes_expired_entries_once_its_clock_has_been_steady(cache, path, clock, monkeypatch):
-    monkeypatch.setattr("sqlitecache._cache.housekeeper._STEADY_FOR", 0.5)
+    monkeypatch.setattr("sqlitecache._stores.sqlite.upkeep._STEADY_FOR", 0.5)
     ask(cache, "q", ttl=60)
     clock.now += DAY
     wait_until(lambda: checked(path).entries == 0)
@@ -79,7 +79,7 @@ def test_an_idle_bot_removes_expired_entries_once_its_clock_has_been_steady(cach
 
 @pytest.mark.parametrize(("task", "max_size"), [("notes", 10**9), ("classify", CAP)], ids=["by expiry", "by the cap"])
 def test_a_month_of_churn_levels_off(open_cache, path, clock, monkeypatch, task, max_size):
-    monkeypatch.setattr("sqlitecache._cache.housekeeper._WORK_PER_TICK", 60)  # a loaded machine does as much
+    monkeypatch.setattr("sqlitecache._engine.housekeeper._WORK_PER_TICK", 60)  # a loaded machine does as much
     sizes = []
     for day in range(30):
         with open_cache(policies=BY_THRESHOLD, max_size=max_size) as cache:

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from sqlitecache import Answer, Policy
-from sqlitecache._semantic.tier import SemanticTier
+from sqlitecache._engine import similar
 
 from ..fakes import FlatEmbedder, WordEmbedder
 from ..helpers import BY_THRESHOLD, DAY, checked, is_cached, python
@@ -130,18 +130,18 @@ def test_a_semantic_hit_neither_outlives_its_entry_nor_becomes_one(ask, open_cac
 
 @pytest.mark.parametrize("how", ["runs out", "is expired"])
 def test_an_entry_that_ends_during_the_search_is_not_served(ask, open_cache, clock, monkeypatch, how):
-    cache, consult = open_cache(policies=BY_THRESHOLD), SemanticTier.consult
+    cache, check = open_cache(policies=BY_THRESHOLD), similar.check
     ask(cache, STORED, task="classify")
 
-    def consult_slowly(*args):
-        verdict = consult(*args)
+    def check_slowly(*args):
+        verdict = check(*args)
         if how == "runs out":
             clock.now += DAY
         else:
             cache.expire(task="classify")
         return verdict
 
-    monkeypatch.setattr(SemanticTier, "consult", consult_slowly)
+    monkeypatch.setattr(similar, "check", check_slowly)
     assert not is_cached(cache, REWORDED, task="classify")
     assert cache.stats()["total"]["semantic_faults"] == 0
 

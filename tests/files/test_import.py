@@ -3,7 +3,8 @@ import re
 import pytest
 
 from sqlitecache import Policy
-from sqlitecache._store import StoreError, entries
+from sqlitecache._stores import StoreError
+from sqlitecache._stores.sqlite import entries
 
 from ..fakes import WordEmbedder
 from ..helpers import BY_THRESHOLD, DAY, ask, checked, is_cached

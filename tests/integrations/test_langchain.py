@@ -132,7 +132,7 @@ def test_an_entry_without_a_readable_envelope_is_served_from_its_value(llm, cach
     provider.say = Say('{"intent": "refund"}')
     structured = llm.with_structured_output(Intent)
     first = structured.invoke(QUESTION), llm.invoke(QUESTION).text
-    with cache._store.write() as db:
+    with cache.engine.store.write() as db:
         db.execute("UPDATE entries SET envelope = ?", (envelope,))
     assert (structured.invoke(QUESTION), llm.invoke(QUESTION).text) == first
     assert provider.calls == 2

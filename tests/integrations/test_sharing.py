@@ -23,7 +23,7 @@ def pool():
 @pytest.fixture
 def waiters(cache, pool, monkeypatch):
     """Start calls in other threads, and return their futures once each has joined the leader's flight."""
-    joined, join = threading.Semaphore(0), cache._path.flights.join
+    joined, join = threading.Semaphore(0), cache.engine.flights.join
 
     def noting(*args):
         flight, leading = join(*args)
@@ -36,8 +36,8 @@ def waiters(cache, pool, monkeypatch):
         assert all(joined.acquire(timeout=PATIENCE) for _ in futures)
         return futures
 
-    monkeypatch.setattr(cache._path.flights, "join", noting)
-    monkeypatch.setattr("sqlitecache._cache.path._MAX_IDLE", 60)  # these tests leave streams unread on purpose
+    monkeypatch.setattr(cache.engine.flights, "join", noting)
+    monkeypatch.setattr("sqlitecache._engine.singleflight._MAX_IDLE", 60)  # these tests leave streams unread on purpose
     return start
 
 
@@ -71,7 +71,7 @@ def test_one_waiter_takes_over_when_the_reader_walks_away(any_bot, provider, wai
 
 @pytest.mark.parametrize("events_read", [0, 1])
 def test_a_waiter_takes_over_from_a_stream_that_is_left_open(any_bot, waiters, monkeypatch, events_read):
-    monkeypatch.setattr("sqlitecache._cache.path._MAX_IDLE", 0.01)
+    monkeypatch.setattr("sqlitecache._engine.singleflight._MAX_IDLE", 0.01)
     leader = any_bot.create(stream=True)
     list(itertools.islice(any_bot.events(leader), events_read))
     (other,) = waiters(any_bot.ask, 1)
@@ -91,7 +91,7 @@ def test_a_slow_provider_is_not_taken_for_a_reader_who_left(make_bot, provider, 
     leader = bot.create(stream=True)
     next(leader)
     rest = pool.submit(list, leader)
-    monkeypatch.setattr("sqlitecache._cache.path._MAX_IDLE", 0.5)
+    monkeypatch.setattr("sqlitecache._engine.singleflight._MAX_IDLE", 0.5)
     (other,) = waiters(bot.ask, 1)
     with pytest.raises(TimeoutError):
         other.result(0.7)

@@ -85,7 +85,7 @@ def test_a_complaint_takes_the_id_of_a_reply(bot, cache, provider):
 @pytest.mark.parametrize("envelope", [None, "{not json", "[]", '{"choices": [], "output": [], "content": []}'])
 def test_an_entry_without_a_readable_envelope_is_served_from_its_value(bot, cache, provider, envelope):
     bot.ask()
-    with cache._store.write() as db:
+    with cache.engine.store.write() as db:
         db.execute("UPDATE entries SET envelope = ?", (envelope,))
     assert [bot.ask().text, bot.ask(stream=True).text, bot.ask_through_helper().text] == [ANSWER] * 3
     assert provider.calls == 1

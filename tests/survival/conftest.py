@@ -2,13 +2,13 @@ import shutil
 
 import pytest
 
-from sqlitecache._store import schema
+from sqlitecache._stores.sqlite import schema
 
 
 @pytest.fixture
 def quick_upkeep(monkeypatch):
     """Let the housekeeper take a turn every 20 ms."""
-    monkeypatch.setattr("sqlitecache._cache.housekeeper._TICK", 0.02)
+    monkeypatch.setattr("sqlitecache._engine.housekeeper._TICK", 0.02)
 
 
 @pytest.fixture

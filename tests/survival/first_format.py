@@ -11,7 +11,7 @@ import apsw
 import sqlite_vec
 
 from sqlitecache import Cache, Policy
-from sqlitecache._store.schema import MIGRATIONS
+from sqlitecache._stores.sqlite.schema import MIGRATIONS
 
 from ..fakes import Clock, WordEmbedder
 from ..helpers import ask

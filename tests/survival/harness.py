@@ -8,7 +8,7 @@ _SOAK = float(os.environ.get("SQLITECACHE_SOAK", 0))
 
 # Children fork from a server that has no threads and has done the slow imports, so each starts in milliseconds.
 children = multiprocessing.get_context("forkserver")
-children.set_forkserver_preload(["pytest", "hypothesis", "sqlitecache._cli", "sqlitecache._semantic.tier"])
+children.set_forkserver_preload(["pytest", "hypothesis", "sqlitecache._cli", "sqlitecache._engine.similar"])
 
 
 def scaled(quick, soak):

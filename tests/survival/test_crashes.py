@@ -9,7 +9,7 @@ import time
 
 from sqlitecache import Cache
 from sqlitecache._cli import main
-from sqlitecache._store import entries, schema
+from sqlitecache._stores.sqlite import schema
 
 from ..fakes import WordEmbedder
 from ..helpers import BY_THRESHOLD, DAY, PATIENCE, ask, checked, is_cached, sql
@@ -99,22 +99,25 @@ def test_kills_during_prunes(tmp_path):
 
 def test_corrections_wait_for_the_disk_and_answers_do_not(cache, monkeypatch):
     """A power cut cannot be staged, so this watches the setting under which each change is made."""
-    levels = {}
+    levels, store = {}, cache.engine.store
+    ask(cache, "first")
+    changes = {
+        "INSERT INTO entries": "put",
+        "INSERT OR IGNORE INTO complaints": "complain",
+        "INSERT INTO orders": "expire",
+    }
 
-    def watch(name):
-        original = getattr(entries, name)
+    def watch(cursor, statement, _bindings):
+        for start, name in changes.items():
+            if statement.startswith(start):
+                levels[name] = cursor.connection.pragma("synchronous")
+        return True
 
-        def watched(db, *args):
-            levels[name] = db.pragma("synchronous")
-            return original(db, *args)
-
-        monkeypatch.setattr(entries, name, watched)
-
-    for name in ("put", "add_complaint", "set_deadline"):
-        watch(name)
+    with store.maintain() as db:
+        db.exec_trace = watch
     cache.expire(task="notes")
     cache.report_wrong(ask(cache, "q").id)
-    assert levels == {"set_deadline": FULL, "add_complaint": FULL, "put": NORMAL}
+    assert levels == {"expire": FULL, "complain": FULL, "put": NORMAL}
 
 
 def create(report, path):

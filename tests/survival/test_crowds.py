@@ -102,7 +102,7 @@ def test_thousands_of_tasks_in_several_loops_with_cancellations(path):
     with open_cache(path) as cache:
         with expiring(cache), ThreadPoolExecutor(3) as pool:
             list(pool.map(lambda name: asyncio.run(one_loop(cache, name)), range(scaled(3, 60))))
-        assert not cache._path.flights
+        assert not cache.engine.flights
         assert cache.stats()["total"]["file_faults"] == 0
     checked(path)
 

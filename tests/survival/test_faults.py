@@ -14,8 +14,8 @@ import numpy as np
 import pytest
 
 from sqlitecache import Cache, StoreError
-from sqlitecache._semantic import lessons
-from sqlitecache._store import connections, schema
+from sqlitecache._semantic import verified
+from sqlitecache._stores.sqlite import connections, schema
 
 from ..fakes import WordEmbedder
 from ..helpers import BY_THRESHOLD, PATIENCE, ask, checked, is_cached, python, sql, wait_until
@@ -95,7 +95,7 @@ def test_no_permission_to_write(what):
 
 
 def test_a_locked_file_serves_hits_and_delays_the_bot_once(open_cache, path, caplog, monkeypatch):
-    monkeypatch.setattr("sqlitecache._cache.cache._PATIENCE", 0.2)
+    monkeypatch.setattr("sqlitecache._cache._PATIENCE", 0.2)
     cache = open_cache()
     wait_until(lambda: stores(cache))
     result = ask(cache, "old")
@@ -118,7 +118,7 @@ def test_a_locked_file_serves_hits_and_delays_the_bot_once(open_cache, path, cap
 
 
 def test_a_file_locked_at_start_up(open_cache, path, monkeypatch):
-    monkeypatch.setattr("sqlitecache._cache.cache._PATIENCE", 0.05)
+    monkeypatch.setattr("sqlitecache._cache._PATIENCE", 0.05)
     with contextlib.closing(apsw.Connection(str(path))) as other:
         other.execute("BEGIN EXCLUSIVE")
         cache = open_cache()
@@ -141,7 +141,7 @@ def test_a_file_damaged_before_start_up_is_left_as_it_is(open_cache, path, caplo
 
 def test_a_file_overwritten_under_a_running_bot_is_left_as_it_is(cache, path):
     assert stores(cache)
-    with cache._store.maintain():  # between two writes
+    with cache.engine.store.maintain():  # between two writes
         overwrite(path, GARBAGE)
     wait_until(lambda: not stores(cache))
     path.rename(aside := path.with_name("damaged.db"))
@@ -163,7 +163,7 @@ def test_a_file_deleted_under_two_running_bots(open_cache, path, pattern):
 
 
 def test_a_file_moved_into_place_is_not_mixed_with_the_old_log(open_cache, path, clock, tmp_path, monkeypatch):
-    monkeypatch.setattr("sqlitecache._cache.housekeeper._TICK", 1)  # so that the log is still full at the swap
+    monkeypatch.setattr("sqlitecache._engine.housekeeper._TICK", 1)  # so that the log is still full at the swap
     with Cache(tmp_path / "backup.db", clock=clock) as backup:
         ask(backup, "in the backup")
     cache = open_cache()
@@ -200,8 +200,8 @@ def test_a_damaged_answer_is_replaced(cache, path):
 
 
 def test_a_lesson_that_fails_is_undone_and_costs_no_exact_entry(cache, path, monkeypatch):
-    record = lessons.record
-    monkeypatch.setattr(lessons, "record", lambda *args: (record(*args), 1 / 0))
+    learn = verified.learn
+    monkeypatch.setattr(verified, "learn", lambda *args: (learn(*args), 1 / 0))
     ask(cache, "card lost again", task="classify")
     assert is_cached(cache, "card lost again", task="classify")
     assert faults(cache, "semantic_faults") == 1

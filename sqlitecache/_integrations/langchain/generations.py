@@ -41,7 +41,7 @@ def read(generations: Sequence[Generation], call: Call) -> Reply:
 def rebuilt(result: Result, call: Call) -> list[Generation]:
     """Return the generations of a hit."""
     try:
-        envelope = json.loads(result._envelope or "")
+        envelope = json.loads(result.envelope or "")
         values = result.value if len(envelope) > 1 else [result.value]
         kept = map(_answer_only, envelope) if is_borrowed(result) else envelope
         return [_generation(fields, value, call) for fields, value in zip(kept, values, strict=True)]

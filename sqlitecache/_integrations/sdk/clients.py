@@ -7,7 +7,7 @@ from typing import Any
 
 import httpx2
 
-from ..._cache.miss import Miss
+from ..._engine.miss import Miss
 from .exchange import Exchange
 from .gateway import Gateway
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import httpx2
 
-from ..._cache.miss import Miss
+from ..._engine.miss import Miss
 from ..._rules.values import Result
 from ..asking import Asking, Reply, text_of
 from ..conversation import Json
@@ -47,7 +47,7 @@ class Exchange:
         follow_ups: FollowUps | None,
         started: float,
     ) -> None:
-        self.request, self.streamed, self.driver = request, bool(body.get("stream")), asking.path.driver
+        self.request, self.streamed, self.driver = request, bool(body.get("stream")), asking.engine.driver
         self._asking, self._dialect, self._body = asking, dialect, body
         self._follow_ups, self._started = follow_ups, started
         self._patience = request.extensions.get("timeout", {}).get("read") or math.inf
@@ -55,14 +55,14 @@ class Exchange:
 
     def begin(self) -> httpx2.Response | Miss:
         try:
-            return self._served(self._asking.path.begin(self._asking.request, self._started, patience=self._patience))
+            return self._served(self._asking.engine.begin(self._asking.request, self._started, patience=self._patience))
         except ProviderError as error:
             return self._passed_on(error.response, content=error.response.content)
 
     async def abegin(self) -> httpx2.Response | Miss:
-        path = self._asking.path
+        engine = self._asking.engine
         try:
-            return self._served(await path.abegin(self._asking.request, self._started, patience=self._patience))
+            return self._served(await engine.abegin(self._asking.request, self._started, patience=self._patience))
         except ProviderError as error:
             return self._passed_on(error.response, content=error.response.content)
 
@@ -123,10 +123,10 @@ class Exchange:
     def _served(self, outcome: Result | Miss) -> httpx2.Response | Miss:
         if isinstance(outcome, Miss):
             return outcome
-        reply, content = hits.replayed(outcome, self._dialect, self._body, int(self._asking.path.clock()))
+        reply, content = hits.replayed(outcome, self._dialect, self._body, int(self._asking.engine.clock()))
         if self._follow_ups and self._body.get("store") is not False:
             self._follow_ups.remember(reply["id"], self.request.content, "".join(self._dialect.texts(reply)))
-        outcome._envelope = None
+        outcome.envelope = None
         headers = _STREAM_HEADERS if self.streamed else _JSON_HEADERS
         response = httpx2.Response(200, headers=headers, stream=httpx2.ByteStream(content), request=self.request)
         # The state that `read` would leave, at a fraction of its cost.

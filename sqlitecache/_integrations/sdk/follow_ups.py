@@ -5,7 +5,7 @@ import threading
 from collections import OrderedDict
 from weakref import WeakKeyDictionary
 
-from ..._cache.cache import Cache
+from ..._cache import Cache
 from ..conversation import Json, without
 from ..dialects.base import OWN_ID
 from ..dialects.responses import Responses

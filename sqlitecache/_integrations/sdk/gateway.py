@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import httpx2
 
-from ..._cache.cache import Cache
+from ..._cache import Cache
 from ..asking import Asking
 from ..conversation import Json
 from ..dialects.base import MALFORMED, Dialect

@@ -20,7 +20,7 @@ def replayed(result: Result, dialect: Dialect, body: Json, now: int) -> tuple[Js
 
 
 def _stored(result: Result, dialect: Dialect) -> Json:
-    reply: Json = orjson.loads(result._envelope or "")
+    reply: Json = orjson.loads(result.envelope or "")
     first, *others = dialect.reply_slots(reply)
     if not (first.text or others):
         first.holder[first.field] = text_of(result.value)

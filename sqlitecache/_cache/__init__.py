@@ -1,1 +1,0 @@
-"""The request path, written once, with thin sync and async drivers."""

@@ -1,0 +1,101 @@
+"""The semantic step's input and output: it embeds, asks the store, and lets the task's method judge."""
+
+import functools
+from collections.abc import Callable
+
+from .._rules.embedding import Embedder
+from .._rules.events import Event
+from .._rules.keys import fingerprint, slot_of
+from .._rules.requests import Request
+from .._rules.stored import Entry, Lesson
+from .._semantic import threshold, verified
+from .._semantic.checks import check
+from .._semantic.choice import choose
+from .._semantic.embedder import LazyEmbedder
+from .._semantic.language import same_language
+from .._semantic.lessons import place
+from .._semantic.lexicon import Lexicon
+from .._semantic.sketch import Sketch
+from .._semantic.verdict import Method, Outcome, Question, Verdict, pool_of
+from .._semantic.vote import NEIGHBOURS
+from .._stores import Store
+
+METHODS: dict[str, Method] = {"verified": verified, "threshold": threshold}
+_ENTRIES_TRIED = 6
+_MAX_ROUTES_WITH_HITS = 1000
+
+
+class Similar:
+    def __init__(self, store: Store, embedder: str | Embedder, clock: Callable[[], float]) -> None:
+        self._store, self._clock = store, clock
+        self.embedder = LazyEmbedder(embedder, clock)
+        self.lexicon = functools.cache(lambda: Lexicon(self.embedder.get(wait=True)))
+        self._hit_risks: dict[int, list[float]] = {}  # saved with the next lesson, so that a hit writes nothing
+
+    def warm(self) -> None:
+        self.lexicon()
+        same_language("warm", "up")
+
+    def question(self, request: Request) -> Question | None:
+        """Return None when the embedder cannot read all of it."""
+        if not self._store.can_search:
+            raise RuntimeError("sqlite-vec is not available on this platform")
+        vectors = self.embedder.get()
+        if (vector := vectors.of_question(request.text)) is None:
+            return None
+        return Question(request, Sketch.of(request.text, vector), pool_of(request, vectors.name))
+
+    def judge(self, question: Question, *, complained: bool = False) -> Verdict:
+        """Return what the task's rule, the deadlines and the guards allow."""
+        method, now = METHODS[question.request.options.rule.semantic], self._clock()
+        near = self._store.neighbourhood(question.pool, question.sketch.bits, NEIGHBOURS, now, live=method.LIVE_ONLY)
+        if (verdict := method.decide(question, near)).failed:
+            return verdict
+        floor, group = question.request.options.rule.threshold, verdict.groups[0]
+        closest = [n.slot for cosine, n in verdict.supporters() if n.live_until > now and cosine >= (floor or -1)]
+        # The evidence outlives its entries, so without a threshold any live entry of the group will do.
+        more = _ENTRIES_TRIED if floor is None else 0
+        if not (entries := self._store.live_entries(question.pool, group, closest[:_ENTRIES_TRIED], more, now)):
+            return verdict.refused(Event.EXPIRED, "the answer to similar questions has expired", "deadline")
+        if not (entry := (verdict := check(choose(verdict, entries), self.lexicon)).entry):
+            return verdict
+        if complained:
+            return verdict.refused(Event.COMPLAINED, "an earlier answer to it was reported wrong")._replace(failed=None)
+        # A search can take seconds while a model loads, and callers who arrive meanwhile share its hit.
+        if not self._store.live_entries(question.pool, group, [entry.slot], 0, self._clock()):
+            return verdict.refused(Event.EXPIRED, "the answer to similar questions has just expired", "deadline")
+        if verdict.forecast and verdict.forecast.on_probation:
+            return verdict.refused(
+                Event.UNSURE, "the answer to similar questions was wrong lately, and is being checked"
+            )
+        return verdict
+
+    def audit(self, verdict: Verdict) -> Verdict:
+        """Send a share of would-be hits to the model."""
+        if not (verdict.entry and (forecast := verdict.forecast)):
+            return verdict
+        if len(self._hit_risks) > _MAX_ROUTES_WITH_HITS:
+            self._hit_risks = {}
+        request, _, pool = verdict.question
+        risks = self._hit_risks.setdefault(pool.learner, [])
+        # Drawn from a hash, so that replaying a log gives the same figures each time.
+        if slot_of(fingerprint(request.slot, forecast.lessons, len(risks))) < forecast.audit_rate * 2**63:
+            return verdict._replace(event=Event.AUDIT, reason="it was picked at random to audit the semantic tier")
+        risks.append(forecast.risk)
+        return verdict
+
+    def place(self, verdict: Verdict, entry: Entry, *, reusable: bool) -> Outcome:
+        outcome = place(verdict, entry, self.lexicon, reusable=reusable)
+        return outcome._replace(hit_risks=self._hit_risks.pop(verdict.question.pool.learner, ()))
+
+    def lesson(self, outcome: Outcome) -> Lesson:
+        request, _, pool = outcome.verdict.question
+        matched = list(dict.fromkeys([*dict(outcome.same_as), outcome.group]))
+        learn = functools.partial(METHODS[request.options.rule.semantic].learn, outcome)
+        return Lesson(pool, [*outcome.verdict.groups, outcome.group], matched if len(matched) > 1 else (), learn)
+
+    def imported(self, request: Request, entry: Entry) -> Lesson | None:
+        """A sheet is no sample of the traffic: its answers may be reused, but teach nothing about the risk."""
+        question = self.question(request)
+        outcome = question and place(Verdict(question), entry, self.lexicon, reusable=True)
+        return self.lesson(outcome._replace(imported=True)) if outcome else None

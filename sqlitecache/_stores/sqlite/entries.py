@@ -1,0 +1,172 @@
+"""Storing and finding entries, and the routes that they lie on."""
+
+import json
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from apsw import Connection
+
+from ..._rules.keys import Route, answer_tag
+from ..._rules.stored import Entry, History, Hit, KnownRoute, Pool, Selection, Write, Written
+from . import examples
+from .connections import Connections, rows
+
+# An entry from further in the future than this was stored before the clock was set back.
+_CLOCK_SLACK = 300
+_LIVE = f"valid_until > ?1 AND entries.created_at < ?1 + {_CLOCK_SLACK}"
+_FIND = f"SELECT {', '.join(Hit._fields)} FROM entries WHERE {_LIVE} AND slot = ?2 AND key = ?3"
+_HISTORY = f"""
+SELECT EXISTS (SELECT 1 FROM entries WHERE slot = ?2) OR EXISTS (SELECT 1 FROM examples WHERE slot = ?2),
+       EXISTS (SELECT 1 FROM complaints WHERE slot = ?2),
+       (SELECT coalesce(max(seq), 0) FROM orders),
+       (SELECT has_examples FROM routes WHERE (task, model, prompt_version, params) = (?4, ?5, ?6, ?7)),
+       (SELECT json_group_array(json_array(task, model, prompt_version, params) ORDER BY used_at DESC) FROM routes
+        WHERE task = ?4 AND params = ?7 AND (model, prompt_version) != (?5, ?6)),
+       live.*
+FROM (SELECT 1) LEFT JOIN ({_FIND}) AS live"""
+_COLUMNS = ", ".join(f"entries.{name}" for name in Entry._fields)
+# A popular question stays popular when its answer is renewed.
+_RENEWED = ", ".join(f"{name} = excluded.{name}" for name in Entry._fields if name not in ("slot", "hits"))
+_PUT = (
+    f"INSERT INTO entries ({', '.join(Entry._fields)}) VALUES ({', '.join('?' * len(Entry._fields))})"
+    f" ON CONFLICT DO UPDATE SET calls = calls + 1, {_RENEWED}"
+)
+_BARRED_FROM = """
+SELECT min(deadline) FROM (
+    SELECT deadline FROM orders WHERE seq > ?1
+    AND (category IS NULL OR category = ?2) AND (task IS NULL OR task = ?3)
+    AND (model IS NULL OR model = ?4) AND (scope IS NULL OR scope = ?5) AND (slot IS NULL OR slot = ?6)
+    UNION ALL SELECT 0.0 FROM complaints WHERE slot = ?6 AND tag = substr(?7, 17))"""
+# An operator's file counts as no use, and a bot's own settings stay.
+_NOTE_ROUTE = """
+INSERT INTO routes VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE
+SET has_examples = has_examples OR excluded.has_examples, uses = uses + excluded.uses,
+    settings = iif(excluded.uses, excluded.settings, settings),
+    used_at = iif(excluded.uses, excluded.used_at, used_at)"""
+
+
+class Entries(Connections):
+    def find(self, slot: int, key: bytes, now: float) -> Hit | None:
+        found = self.read_at_once(_FIND, (now, slot, key))
+        return _intact(tuple.__new__(Hit, found[0])) if found else None  # twice as quick as Hit(...)
+
+    def history(self, slot: int, key: bytes, route: Route, now: float, *, wait: bool = True) -> History | None:
+        if not (found := (self.query if wait else self.read_at_once)(_HISTORY, (now, slot, key, *route))):
+            return None
+        had_entry, complained, last_expiry, has_examples, others, *hit = found[0]
+        versions = [Route(*other) for other in json.loads(others)[:2]] if others != "[]" else ()
+        return History(_intact(Hit(*hit)), bool(had_entry), bool(complained), last_expiry, bool(has_examples), versions)
+
+    def entry(self, slot: int) -> Entry | None:
+        with self.read() as db:
+            return get(db, slot)
+
+    def live_entries(self, pool: Pool, group: int, slots: Sequence[int], more: int, now: float) -> list[Entry]:
+        found = self.query(
+            f"""SELECT {_COLUMNS} FROM (
+                    SELECT value AS slot FROM json_each(?4) UNION ALL SELECT * FROM (
+                        SELECT slot FROM examples WHERE pool = ?2 AND answer = ?3 AND live_until > ?1
+                        ORDER BY live_until DESC LIMIT ?5))
+                CROSS JOIN examples USING (slot) CROSS JOIN entries USING (slot)
+                WHERE +pool = ?2 AND +answer = ?3 AND +live_until > ?1 AND id = entry_id AND {_LIVE}""",
+            (now, pool.id, group, json.dumps(slots), more),
+        )
+        return [entry for entry in map(Entry._make, dict.fromkeys(found)) if is_intact(entry.id, entry.value)]
+
+    def commit(self, writes: Sequence[Write], last_expiry: int) -> list[Written | None]:
+        with self.write() as db:
+            return [_commit(db, write, last_expiry) for write in writes]
+
+    def entries(self, selection: Selection, live_at: float | None, limit: int) -> list[Entry]:
+        chosen, bindings = where(selection)
+        found = self.query(
+            f"SELECT {_COLUMNS} FROM entries WHERE (:now IS NULL OR valid_until > :now) AND {chosen}"
+            " ORDER BY created_at DESC LIMIT :limit",
+            bindings | {"now": live_at, "limit": limit},
+        )
+        return list(map(Entry._make, found))
+
+    def scan(self, selection: Selection, now: float) -> Iterator[Entry]:
+        chosen, bindings = where(selection)
+        with self.read() as db:
+            ordered = f"WHERE +valid_until > :now AND {chosen} ORDER BY task, category, created_at, question"
+            for (slot,) in rows(db, f"SELECT slot FROM entries {ordered}", bindings | {"now": now}):
+                if (entry := get(db, slot)) and is_intact(entry.id, entry.value):
+                    yield entry
+
+    def live_counts(self, selection: Selection, now: float) -> dict[tuple[str, str], int]:
+        chosen, bindings = where(selection)
+        found = self.query(
+            f"SELECT task, coalesce(category, ''), count(*) FROM entries WHERE valid_until > :now AND {chosen}"
+            " GROUP BY 1, 2",
+            bindings | {"now": now},
+        )
+        return {(task, category): n for task, category, n in found}
+
+    def names(self, field: str) -> set[str]:
+        tables = ("entries", "examples") if field == "model" else ("entries", "examples", "counts")
+        return {name for (name,) in self.query(" UNION ".join(f"SELECT {field} FROM {t}" for t in tables)) if name}
+
+    def routes(self) -> list[KnownRoute]:
+        return [
+            KnownRoute(Route(*row[:4]), *row[4:]) for row in self.query("SELECT * FROM routes ORDER BY used_at DESC")
+        ]
+
+    def route_contents(self, task: str) -> dict[Route, tuple[int, str]]:
+        found = self.query(
+            "SELECT task, model, prompt_version, params, count(*), question, max(created_at) FROM entries"
+            " WHERE task = ? GROUP BY 1, 2, 3, 4",
+            (task,),
+        )
+        return {Route(*route): (n, question) for *route, n, question, _ in found}
+
+
+def is_intact(entry_id: object, value: object) -> bool:
+    """SQLite keeps no checksums, but an id ends in one of its answer."""
+    return isinstance(entry_id, str) and isinstance(value, str) and entry_id.endswith(answer_tag(value))
+
+
+def _intact(hit: Hit) -> Hit | None:
+    return hit if is_intact(hit.id, hit.value) else None
+
+
+def get(db: Connection, slot: int) -> Entry | None:
+    return next(map(Entry._make, rows(db, f"SELECT {_COLUMNS} FROM entries WHERE slot = ?", (slot,))), None)
+
+
+def where(selection: Selection, id_column: str = "id") -> tuple[str, dict[str, Any]]:
+    """Return a selection as a condition and its bindings."""
+    bindings: dict[str, Any] = {name: value for name, value in selection._asdict().items() if value is not None}
+    if selection.id:
+        del bindings["id"]
+        bindings |= {"slot": selection.id.origin, id_column: selection.id.entry_id}
+    return " AND ".join(f"{column} = :{column}" for column in bindings) or "true", bindings
+
+
+def _commit(db: Connection, write: Write, last_expiry: int) -> Written | None:
+    entry, replaced = write.entry, False
+    about = (entry.category, entry.task, entry.model, entry.scope, entry.slot, entry.id)
+    if (deadline := db.execute(_BARRED_FROM, (last_expiry, *about)).get) is not None:
+        if deadline <= entry.created_at:
+            return None
+        entry = entry._replace(valid_until=min(entry.valid_until, deadline))
+    if write.storable:
+        replaced = put(db, entry)
+    if route := write.route:
+        db.execute(_NOTE_ROUTE, (*route.route, *route[1:]))
+    if write.lesson:
+        examples.learn(db, write.lesson, entry)
+    return Written(entry, replaced)
+
+
+def put(db: Connection, entry: Entry) -> bool:
+    """Store an entry in place of the slot's last one and its example. True if that was live, with another answer."""
+    earlier = db.execute(
+        "SELECT id != ?2 AND valid_until > ?3 FROM entries WHERE slot = ?1"
+        " UNION ALL SELECT 0 FROM examples WHERE slot = ?1",
+        (entry.slot, entry.id, entry.created_at),
+    ).fetchall()
+    if earlier:
+        db.execute("DELETE FROM examples WHERE slot = ?", (entry.slot,))
+    db.execute(_PUT, entry)
+    return (1,) in earlier
