@@ -40,6 +40,7 @@ class Unreadable(NamedTuple):
     """A cell that is an error only if its column is one that is read."""
 
     why: str
+    bare: str = ""  # the value without its format, if it has one. That is enough in a column of dates
 
 
 Cell = str | Unreadable
@@ -105,6 +106,9 @@ class Columns:
 
 def sheet_rows(header: Cells, places: Mapping[str, int], body: Iterable[Cells]) -> Iterator[Row]:
     """Yield the rows below a header, but for the empty ones and those that repeat it."""
+    for name in header[1]:
+        if isinstance(name, Unreadable) and not name.bare:  # it may be the scope
+            raise FileError(f"the name of a column {name.why}", header[0])
     for number, cells in body:
         if cells == header[1]:
             continue
@@ -126,6 +130,8 @@ def tidy(text: str) -> str:
 
 def _tidy(cell: Cell, role: str, number: int) -> str:
     if isinstance(cell, Unreadable):
+        if cell.bare and role in ("valid_until", "time", "date"):
+            return cell.bare
         raise FileError(f"the {role} {cell.why}", number)
     return tidy(cell)
 

@@ -27,7 +27,7 @@ COMMON_ROLES = (
     *ROUTE_ROLES,
 )
 _ZIP, _OLD_OFFICE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
-_TIME_OF_DAY = re.compile(r"\d\d?:\d\d")
+_TIME_OF_DAY = re.compile(r"\d\d?(?:[:.h]\d\d(?!\d|\.\d{4})| ?[ap]\.?m)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -87,9 +87,10 @@ class Contents:
 def read(file: TableFile, roles: Iterable[str]) -> Contents:
     """Read the columns with these roles from the whole file, or raise `FileError`."""
     columns, notes = Columns(roles, file.columns), list[str]()
+    check_limit(file.path.stat().st_size, limits.MAX_BYTES, "bytes")
     with file.path.open("rb") as stream:
         data = stream.read(limits.MAX_BYTES + 1)
-    check_limit(len(data), limits.MAX_BYTES, "bytes")
+    check_limit(len(data), limits.MAX_BYTES, "bytes")  # a pipe has no size beforehand
     if data.startswith(_OLD_OFFICE):
         raise FileError("it is an xls file or has a password: save it as xlsx or CSV, with no password")
     if data.startswith(_ZIP):
@@ -164,7 +165,7 @@ def _exact(row: Row, role: str) -> Any:
 
 
 def _name(row: Row, role: str) -> Any:
-    return (text := _exact(row, role)) and tidy(text)
+    return (text := _exact(row, role)) and tidy(text).replace("\xa0", " ")  # else `expire --category` would miss it
 
 
 def _time(row: Row) -> str | None:

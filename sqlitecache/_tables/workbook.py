@@ -1,46 +1,62 @@
 """Read the table of questions in an xlsx workbook."""
 
-import datetime
 import io
 import re
 import warnings
 import zipfile
 from collections.abc import Iterable, Iterator
-from decimal import ROUND_HALF_UP, Decimal
 from typing import Any
 
 import openpyxl
-from openpyxl.cell.read_only import EMPTY_CELL
+from openpyxl.cell.read_only import ReadOnlyCell
 from openpyxl.utils import range_boundaries
-from openpyxl.utils.escape import unescape
+from openpyxl.worksheet._reader import FORMULA_TAG, VALUE_TAG, WorkSheetParser
 
 from . import limits
-from .columns import Cell, Cells, Columns, Row, Unreadable, sheet_rows
+from .cell_text import cell_text
+from .columns import Cell, Cells, Columns, Row, sheet_rows
 from .limits import FileError, check_limit
 
 _MERGED = re.compile(rb'<(?:\w+:)?mergeCell\s+ref="([A-Z]+\d+:[A-Z]+\d+)"')
+_NEVER_CALCULATED = re.compile(rb'fullCalcOnLoad="(?:1|true)"')
 _COLUMNS = 100  # those further right are not read
-# What a number format shows as it stands: quoted or escaped text, a currency, a symbol; or a colour or padding.
-_LITERAL = r'"([^"]*)"|\\(.)|\[\$([^\]-]*)[^\]]*\]|([^\w"\\\[#?@*/.,])|\[[A-Za-z]+\]|[_*].'
-_DIGITS = r"General|@|(?P<whole>[#0]+(?:,[#0]+)?)(?:\.(?P<decimals>[#0]+))?"
-_PLAIN_FORMAT = re.compile(f"(?P<before>(?:{_LITERAL})*)(?:{_DIGITS})(?P<after>(?:{_LITERAL})*)")
+
+
+class _SheetParser(WorkSheetParser):
+    """openpyxl's own parser, which alone can tell a formula with no saved value from an empty cell."""
+
+    def __init__(self, sheet: Any, calculated: bool) -> None:
+        book = sheet.parent
+        formats = book._date_formats, book._timedelta_formats
+        super().__init__(sheet._get_source(), sheet._shared_strings, True, book.epoch, *formats)
+        self._calculated = calculated
+
+    def parse_cell(self, element: Any) -> Any:
+        cell: Any = super().parse_cell(element)
+        if element.find(FORMULA_TAG) is not None and element.get("t") != "inlineStr":
+            saved = element.findtext(VALUE_TAG)
+            is_empty_text = saved == "" and element.get("t") == "str"
+            # A program that cannot calculate saves 0 or nothing, and asks the next one to do it.
+            if not (saved or is_empty_text) or (saved in ("", "0") and not self._calculated):
+                cell["data_type"] = "f"
+        return cell
 
 
 def read_workbook(data: bytes, sheet_name: str | None, columns: Columns) -> list[Row]:
     try:
-        _check_size(data)
+        archive = zipfile.ZipFile(io.BytesIO(data))
+        _check_size(archive)
         with warnings.catch_warnings(action="ignore"):  # it warns of features that it would drop on saving
             workbook = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True, keep_links=False)
-            return _read_one_sheet(_candidates(workbook.worksheets, sheet_name), columns)
+            return _read_one_sheet(_candidates(workbook.worksheets, sheet_name), columns, _was_calculated(archive))
     except FileError:
         raise
     except Exception as error:  # openpyxl raises whatever its parsers do
         raise FileError(f"it is damaged, or not an xlsx workbook ({str(error)[:100]}): save it again") from error
 
 
-def _check_size(data: bytes) -> None:
+def _check_size(archive: zipfile.ZipFile) -> None:
     """Refuse a workbook that is too large before any of it is parsed, which is slow."""
-    archive = zipfile.ZipFile(io.BytesIO(data))
     check_limit(sum(part.file_size for part in archive.infolist()), limits.MAX_BYTES, "bytes once unpacked")
     for part in archive.infolist():
         if part.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):  # the others unpack without bound
@@ -52,6 +68,11 @@ def _check_size(data: bytes) -> None:
         check_limit(rows - limits.HEADER_ROWS, limits.MAX_ROWS, "rows, formatted empty ones included")
 
 
+def _was_calculated(archive: zipfile.ZipFile) -> bool:
+    parts = (archive.read(name) for name in archive.namelist() if name.endswith("workbook.xml"))
+    return not any(map(_NEVER_CALCULATED.search, parts))
+
+
 def _candidates(sheets: list[Any], name: str | None) -> list[Any]:
     if name is None:
         return [sheet for sheet in sheets if sheet.sheet_state == "visible"]
@@ -60,10 +81,10 @@ def _candidates(sheets: list[Any], name: str | None) -> list[Any]:
     raise FileError(f"it has no sheet {name!r}; its sheets are {', '.join(repr(sheet.title) for sheet in sheets)}")
 
 
-def _read_one_sheet(sheets: list[Any], columns: Columns) -> list[Row]:
+def _read_one_sheet(sheets: list[Any], columns: Columns, calculated: bool) -> list[Row]:
     tables = []
     for sheet in sheets:
-        body = _rows(sheet)
+        body = _rows(sheet, calculated)
         if found := columns.find_header(body):
             tables.append((sheet, *found, body))
     if not tables:
@@ -75,15 +96,15 @@ def _read_one_sheet(sheets: list[Any], columns: Columns) -> list[Row]:
     return list(sheet_rows(header, places, _fill_merged(sheet, body, places.values())))
 
 
-def _rows(sheet: Any) -> Iterator[Cells]:
-    sheet.reset_dimensions()  # the size that a file declares is often wrong
-    previous = None
-    for number, row in enumerate(sheet.iter_rows(max_col=_COLUMNS), 1):
+def _rows(sheet: Any, calculated: bool) -> Iterator[Cells]:
+    for number, row in _SheetParser(sheet, calculated).parse():
         check_limit(number, limits.LAST_SHEET_ROW, "rows in a sheet")
-        if row is not previous:  # one empty row stands for all of a gap
-            previous, cells = row, ["" if cell is EMPTY_CELL else _cell_text(cell) for cell in row]
-            if any(cells):
-                yield number, cells
+        cells: list[Cell] = [""] * _COLUMNS
+        for cell in row:
+            if cell["column"] <= _COLUMNS:
+                cells[cell["column"] - 1] = cell_text(ReadOnlyCell(sheet, **cell))
+        if any(cells):
+            yield number, cells
 
 
 def _fill_merged(sheet: Any, rows: Iterable[Cells], places: Iterable[int]) -> Iterator[Cells]:
@@ -100,33 +121,3 @@ def _fill_merged(sheet: Any, rows: Iterable[Cells], places: Iterable[int]) -> It
             elif (number, place) in last_rows:
                 carried[place] = last_rows[number, place], cells[place]
         yield number, filled
-
-
-def _cell_text(cell: Any) -> Cell:
-    value = cell.value
-    if cell.data_type == "e":
-        return Unreadable(f"is the spreadsheet error {value}")
-    if isinstance(value, bool):
-        return str(value).upper()
-    if isinstance(value, int | float):
-        return _number_text(Decimal(f"{value:.15g}" if isinstance(value, float) else value), cell)
-    if isinstance(value, datetime.datetime):
-        return value.isoformat(" ", "seconds").removesuffix(" 00:00:00")
-    if isinstance(value, datetime.time):
-        return value.isoformat("seconds" if value.second else "minutes")
-    return "" if value is None else unescape(str(value))
-
-
-def _number_text(value: Decimal, cell: Any) -> Cell:
-    """Keep the zeros of 08001, and the sign of 5% or $12.50: the bare number would be another answer."""
-    if not (plain := _PLAIN_FORMAT.fullmatch(cell.number_format.split(";")[0])):
-        return Unreadable(f"in cell {cell.coordinate} has a number format that cannot be copied: type it as text")
-    before, after = (re.findall(_LITERAL, plain[side]) for side in ("before", "after"))
-    size = abs(value) * 100 ** [symbol for *_, symbol in before + after].count("%")
-    digits = f"{size:f}"
-    if whole := plain["whole"]:
-        places = plain["decimals"] or ""
-        rounded = size.scaleb(len(places)).to_integral_value(ROUND_HALF_UP).scaleb(-len(places))
-        integer, _, decimals = f"{rounded:{',' if ',' in whole else ''}.{len(places)}f}".partition(".")
-        digits = f"{integer.zfill(whole.count('0'))}.{decimals.rstrip('0').ljust(places.count('0'), '0')}".rstrip(".")
-    return "-" * (value < 0) + "".join(map("".join, [*before, digits, *after]))

@@ -3,6 +3,8 @@ from datetime import UTC, datetime
 import pytest
 
 from sqlitecache._tables import limits
+from sqlitecache._tables.columns import NAMES
+from sqlitecache._tables.reader import TableFile, read
 
 FAQ = {"Où est ma commande ?": "Elle a été expédiée, déjà.", "Postcode?": "08001"}
 PLAIN = 'question,answer\nOù est ma commande ?,"Elle a été expédiée, déjà."\nPostcode?,08001\n'
@@ -42,6 +44,11 @@ def test_a_guessed_encoding_is_shown_and_can_be_named(load, write, stored):
     assert "pass --encoding" in load(write(PLAIN.encode("cp1252")))
     assert "--encoding" not in load(write(PLAIN.encode("cp850")), "--encoding", "cp850")
     assert stored() == FAQ
+
+
+def test_a_pasted_category_has_plain_spaces(load, write, stored):
+    load(write("question,answer,category\nFee?,Five,card\xa0fees\n"))
+    assert stored("category") == {"Fee?": "card fees"}
 
 
 def test_columns_can_have_other_names(load, write, stored):
@@ -114,6 +121,7 @@ def local(*moment):
         "2031/3/24",
         "24 Mar 2031",
         "March 24th, 2031",
+        "March 24,2031",
         "2031年3月24日",
         "47931",
         "20310324",
@@ -149,7 +157,41 @@ def test_day_and_month_are_never_guessed(load, write, stored):
 
 
 @pytest.mark.parametrize(
-    "date", ["soon", "9" * 80, "March 2031", "24 March", "2031", "30", "2031-24-03", "1 Mar 2031 9:00 CST"]
+    "moment",
+    [
+        "24.03.2031 17.30",
+        "24.3.2031, 17.30.00",
+        "2031-03-24T17.30",
+        "24 Mar 2031 at 5.30pm",
+        "24/03/2031 17h30",
+        "24.03.2031 - 17:30",
+        "Mon, 24/03/2031 17:30",
+        "Mon Mar 24 17:30:00 2031",
+        "20310324T1730",
+    ],
+)
+def test_a_time_keeps_its_minutes(load, write, stored, moment):
+    load(write(dated(moment)))
+    assert stored("valid_until") == {"q0": local(2031, 3, 24, 17, 30)}
+
+
+@pytest.mark.parametrize("time", ["17:30", "17.30", "17.30.00", "17h30", "5:30 PM"])
+def test_a_log_may_have_the_day_and_the_time_in_two_columns(write, time):
+    (record,) = read(TableFile(write(f"date;time;text;label\n24.03.2031;{time};a;b\n")), NAMES).records
+    assert record.time.isoformat() == local(2031, 3, 24, 17, 30)
+
+
+def test_a_weekday_does_not_settle_the_order(load, write):
+    assert "--date-order" in load(write(dated("Thu 03/04/2031")), exit_code=1)
+
+
+@pytest.mark.parametrize(
+    "date",
+    [
+        *("soon", "9" * 80, "March 2031", "24 March", "2031", "30", "2031-24-03", "1 Mar 2031 9:00 CST", "2031-W12"),
+        *("24.03.2031 17.5", "24.03.2031 17,30", "2031-03-24 17-30-00", "2031-03-24+01:00", "17:00 UTC 03/04/2031"),
+        *("24-26 Mar 2031", "24-26 Mar", "Mar 24.2031", "2031-03-24 09:00-17:00"),
+    ],
 )
 def test_half_a_date_is_refused(load, write, date):
     assert f"row 2: the valid_until {date!r} is not a full date" in load(write(dated(date)), exit_code=1)
