@@ -7,10 +7,11 @@ from .._rules.embedding import Embedder
 from .._rules.events import Event
 from .._rules.keys import fingerprint, slot_of
 from .._rules.requests import Request
-from .._rules.stored import Entry, Lesson
+from .._rules.stored import Entry, Lesson, Pool
 from .._semantic import threshold, verified
+from .._semantic.background import SAMPLE, Background
 from .._semantic.checks import check
-from .._semantic.choice import choose
+from .._semantic.choice import Choice
 from .._semantic.embedder import LazyEmbedder
 from .._semantic.language import same_language
 from .._semantic.lessons import place
@@ -23,6 +24,7 @@ from .._stores import Store
 METHODS: dict[str, Method] = {"verified": verified, "threshold": threshold}
 _ENTRIES_TRIED = 6
 _MAX_ROUTES_WITH_HITS = 1000
+_MAX_BACKGROUNDS = 100
 
 
 class Similar:
@@ -31,6 +33,7 @@ class Similar:
         self.embedder = LazyEmbedder(embedder, clock)
         self.lexicon = functools.cache(lambda: Lexicon(self.embedder.get(wait=True)))
         self._hit_risks: dict[int, list[float]] = {}  # saved with the next lesson, so that a hit writes nothing
+        self._backgrounds: dict[int, tuple[Background, int]] = {}  # each with the lessons that it is still good for
 
     def warm(self) -> None:
         self.lexicon()
@@ -52,13 +55,18 @@ class Similar:
         if (verdict := method.decide(question, near)).failed:
             return verdict
         floor, group = question.request.options.rule.threshold, verdict.groups[0]
-        closest = [n.slot for cosine, n in verdict.supporters() if n.live_until > now and cosine >= (floor or -1)]
+        choice = Choice(verdict, self.embedder.get(), functools.partial(self._background, question.pool))
+        live = [n for cosine, n in verdict.supporters() if n.live_until > now and cosine >= (floor or -1)]
+        closest = choice.shortlist(live)
         # The evidence outlives its entries, so without a threshold any live entry of the group will do.
         more = _ENTRIES_TRIED if floor is None else 0
         if not (entries := self._store.live_entries(question.pool, group, closest[:_ENTRIES_TRIED], more, now)):
             return verdict.refused(Event.EXPIRED, "the answer to similar questions has expired", "deadline")
-        if not (entry := (verdict := check(choose(verdict, entries), self.lexicon)).entry):
-            return verdict
+        # A near miss is named as one, and teaches nothing, even where no wording would have suited it.
+        chosen = choice.among(entries)
+        verdict = check(verdict._replace(entry=chosen.entry or entries[0]), self.lexicon)
+        if not (verdict.entry and (entry := chosen.entry)):
+            return verdict if chosen.entry or (verdict.failed and chosen.event != Event.NEAR_MISS) else chosen
         if complained:
             return verdict.refused(Event.COMPLAINED, "an earlier answer to it was reported wrong")._replace(failed=None)
         # A search can take seconds while a model loads, and callers who arrive meanwhile share its hit.
@@ -85,6 +93,8 @@ class Similar:
         return verdict
 
     def place(self, verdict: Verdict, entry: Entry, *, reusable: bool) -> Outcome:
+        if known := self._backgrounds.pop(verdict.question.pool.id, None):
+            self._keep_background(verdict.question.pool, known[0], known[1] - 1)
         outcome = place(verdict, entry, self.lexicon, reusable=reusable)
         return outcome._replace(hit_risks=self._hit_risks.pop(verdict.question.pool.learner, ()))
 
@@ -99,3 +109,17 @@ class Similar:
         question = self.question(request)
         outcome = question and place(Verdict(question), entry, self.lexicon, reusable=True)
         return self.lesson(outcome._replace(imported=True)) if outcome else None
+
+    def _background(self, pool: Pool) -> Background:
+        if known := self._backgrounds.get(pool.id):
+            return known[0]
+        sample = self._store.sample(pool, SAMPLE, self._clock())
+        background = Background(sample)
+        self._keep_background(pool, background, len(sample) // 4)
+        return background
+
+    def _keep_background(self, pool: Pool, background: Background, lessons: int) -> None:
+        if len(self._backgrounds) > _MAX_BACKGROUNDS:
+            self._backgrounds = {}
+        if lessons > 0:
+            self._backgrounds[pool.id] = background, lessons

@@ -49,7 +49,7 @@ def learn(outcome: Outcome, learned: Learned) -> Update:
     if outdated := records[winner].outdated:
         learner.note_change()
     # A request that a guard turned away is no safe hit for riskier ones to lean on.
-    blocked = verdict.event in (Event.NEAR_MISS, Event.EXPIRED, Event.COMPLAINED)
+    blocked = verdict.failed == "guard" or verdict.event in (Event.EXPIRED, Event.COMPLAINED)
     learner.note_traffic([*outcome.hit_risks, 1 if blocked else forecast.risk], len(outcome.hit_risks))
     learner.note_question(forecast.vote, group)
     states = {group: records[group].dump() for group in changed - {NEVER_SERVED}}

@@ -49,6 +49,9 @@ class Store(Protocol):
     def neighbourhood(self, pool: stored.Pool, bits: bytes, k: int, now: float, *, live: bool) -> stored.Neighbourhood:
         """Return the `k` examples whose bits differ least, with what has been learned about them."""
 
+    def sample(self, pool: stored.Pool, k: int, now: float) -> list[stored.Neighbour]:
+        """Return `k` of a pool's examples, picked without regard to their age or group."""
+
     def live_entries(
         self, pool: stored.Pool, group: int, slots: Sequence[int], more: int, now: float
     ) -> list[stored.Entry]:

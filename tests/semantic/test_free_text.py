@@ -86,7 +86,7 @@ def test_reworded_answers_are_reused(open_real):
 
 
 def test_a_callers_own_comparison_decides(open_real):
-    questions = [(text, f"{intent} #{at}") for at, (text, intent) in enumerate(QUESTIONS[:400])]
+    questions = [(text, f"{intent} {'*' * at}") for at, (text, intent) in enumerate(QUESTIONS[:400])]
     by_first_word = Policy(answer_type="label", same_answer=lambda a, b: a.split()[0] == b.split()[0])
     cache = open_real(policies={"own": by_first_word})
     assert not replay(cache, questions)

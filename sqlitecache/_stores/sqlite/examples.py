@@ -30,6 +30,13 @@ class Examples(Connections):
             near = _nearest(db, bindings, live=live)
             return Neighbourhood(near, _learner(db, pool), _states(db, {example.group for example in near}))
 
+    def sample(self, pool: Pool, k: int, now: float) -> list[Neighbour]:
+        slots = "SELECT slot FROM examples INDEXED BY examples_by_answer WHERE pool = ? ORDER BY slot LIMIT ?"  # hashes
+        found = self.query(
+            f"SELECT {_NEIGHBOUR} FROM examples WHERE slot IN ({slots}) AND +forget_at > ?", (pool.id, k, now)
+        )
+        return list(map(Neighbour._make, found))
+
 
 def _nearest(db: Connection, bindings: dict[str, Any], *, live: bool) -> list[Neighbour]:
     def among(slots: str) -> list[Neighbour]:
