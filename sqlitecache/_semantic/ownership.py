@@ -15,7 +15,7 @@ from .restating import restates
 # A passage that scores above 0 is personal or timely. Each of several is a chance of a false alarm, and needs more.
 _AMONG_SEVERAL = 0.2
 # A detail among general sentences is more often an aside to the asker than one that is the whole answer.
-_CLEARLY_GENERAL, _CLEARLY_GENERAL_AMONG_SEVERAL = -0.15, -0.45
+_CLEARLY_GENERAL, _CLEARLY_GENERAL_AMONG_SEVERAL = -0.15, -0.4
 _EITHER = 0.4  # this close to the line between personal and timely, an answer is both
 _NAMED = 0.1  # a clause that scores above this names a person
 

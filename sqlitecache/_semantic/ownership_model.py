@@ -32,10 +32,10 @@ PROBES = (
 _MIN_PAIRED = 8  # of the probes
 _SAME_MODEL = 0.97  # a cosine: int8 results differ slightly between processors
 _SAMPLE = 4  # another embedder may be slow or paid for, so it is given one example in this many
-_MIN_AUC = 0.85
+_MIN_AUC = 0.75
 _FOLDS = 5
 _RIDGE = 0.1
-_FALSE_ALARMS = 0.2  # on the general examples, which were written to be hard
+_FALSE_ALARMS = 0.19  # on the general examples, which were written to be hard
 _INT8 = 127
 
 

@@ -35,6 +35,8 @@ def restates(vectors: Vectors, model: Model, text: str, found: list[str], said: 
             return bool(cosine >= (needed / 2 if is_quoted else needed))
         if _ASKS(text) and not _ASKS(passage):
             return False  # "Has it shipped?" "It has shipped."
+        if own.terms <= wording.terms and text.endswith((".", "。")):
+            return True
         if _stems(own).isdisjoint(_stems(wording)):  # another language
             return cosine >= (_SUMMED_UP if handed else _TRANSLATED)
         return cosine >= (_SUMMED_UP if handed and is_quoted else _SAME)

@@ -164,6 +164,7 @@ def test_labels_and_stand_ins_pass(ownership, question):
         ("Where is my order?", "我的订单在哪里？"),
         ("Are you open today?", "¿Abren hoy?"),
         ("My balance is 512.40 and my card was blocked.", "Mi saldo es 512,40 y mi tarjeta fue bloqueada."),
+        ("My balance is 512.40 and my card was blocked this morning.", "Card blocked this morning, balance 512.40."),
         ("Translate to French: Your parcel left the warehouse today.", "Votre colis a quitté l'entrepôt aujourd'hui."),
         ("Fix the grammar: your payment have been recieved", "Your payment has been received."),
         (COMPLAINT, "Order 4711 has not arrived. Tracking is stuck. It is needed by Saturday."),
