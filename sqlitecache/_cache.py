@@ -17,6 +17,7 @@ from ._engine.path import Engine
 from ._reports.statistics import Statistics
 from ._rules.embedding import Embedder, check_embedder
 from ._rules.events import Event
+from ._rules.forks import notice_fork
 from ._rules.functions import CachedFunction
 from ._rules.keys import ResultId
 from ._rules.policy import AnswerType, Duration, Policy, check_policies, seconds
@@ -127,21 +128,21 @@ class Cache:
     ) -> Callable[[Callable[P, Any]], Callable[P, Any]]:
         """Cache a `def` or `async def` whose first argument is the text. It then returns the bare value.
 
-        Its other arguments and its qualified name join `params`. One that holds an object, such as a bound method,
-        reuses answers within this process only, unless `name` says which of its kind it is.
+        Its other arguments, its file, its name and its code join `params`. One that holds an object, such as a bound
+        method, reuses answers within this process only, unless `name` says which of its kind it is.
         """
         options = GivenOptions(task, model, prompt_version, answer_type, category, ttl, valid_until, params)
         self.engine.request("", options, scope)  # a bad option raises here, not at the first call
 
         def decorate(function: Callable[P, Any]) -> Callable[P, Any]:
-            described = CachedFunction(function, name, params)
-            # The usual call passes the text alone, and its options never change.
-            usual = functools.cache(lambda: request_for(("",), {}, quick=False).options)
+            described = CachedFunction(function, name)
+            # The usual call passes the text alone. It still holds `params` itself, so that a later change shows.
+            usual = functools.cache(lambda: options._replace(params=described.split(("",), {}, params)[1]))
 
-            def request_for(args: tuple[Any, ...], kwargs: dict[str, Any], quick: bool = True) -> Request:
-                if quick and len(args) == 1 and not kwargs:
+            def request_for(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Request:
+                if len(args) == 1 and not kwargs:
                     return self.engine.request(args[0], usual(), scope)
-                text, all_params = described.split(args, kwargs)
+                text, all_params = described.split(args, kwargs, params)
                 return self.engine.request(text, options._replace(params=all_params), scope)
 
             def wrapper(*args: P.args, **kwargs: P.kwargs) -> Any:
@@ -173,7 +174,7 @@ class Cache:
         return corrections.expire(self.engine.store, selection, after, self.engine.clock())
 
     def report_wrong(self, result_id: str) -> bool:
-        """Stop that answer for that question, and count it as evidence. False if the file could not be written."""
+        """Stop that answer for that question for 30 days, and count it as evidence. False if that cannot be written."""
         result = ResultId.parse(result_id)
         try:
             self.engine.meter.flush()
@@ -182,6 +183,10 @@ class Cache:
             self.engine.meter.log_once(Event.FILE_FAULT, error)
             return False
         return True
+
+    def withdraw_complaint(self, result_id: str) -> bool:
+        """Take back a `report_wrong`, so that the answer may be stored again. False if there was no such complaint."""
+        return self.engine.store.withdraw(ResultId.parse(result_id))
 
     def erase(
         self, *, scope: str | int | None = None, id: str | None = None, matching: str | None = None, all: bool = False
@@ -196,6 +201,7 @@ class Cache:
 
     def stats(self) -> dict[str, Any]:
         """Return what `sqlitecache stats --json` shows: figures under "tasks" for each task, and under "total"."""
+        notice_fork()
         store, meter = self.engine.store, self.engine.meter
         with meter.lock:
             try:

@@ -37,7 +37,7 @@ class CacheCollector(Collector):
             if self._cache:
                 self._cache.engine.meter.flush()
             # Opened for each scrape, so that it follows a file that has been replaced.
-            with contextlib.closing(store_at(self._path, create=False, patience=_PATIENCE)) as store:
+            with contextlib.closing(store_at(self._path, create=False, patience=_PATIENCE, inspect=True)) as store:
                 return metric_families(store, now)
         except Exception:  # noqa: BLE001 - a damaged file can hand back anything, and the bot's other metrics matter
             return [up(False)]

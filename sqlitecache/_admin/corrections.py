@@ -2,19 +2,23 @@
 
 import difflib
 import json
-from collections.abc import Callable, Collection
+import unicodedata
 
 import regex
 
 from .._rules.events import Event
-from .._rules.keys import ResultId, lies_in
-from .._rules.normalize import plain_characters
+from .._rules.keys import ResultId, asker_digest, lies_in
+from .._rules.normalize import PILE_OF_MARKS, plain_characters
 from .._rules.policy import Duration, check_name, seconds
-from .._rules.stored import Erased, Selection, Words
+from .._rules.stored import Covers, Erased, Selection, Words
 from .._rules.values import storable, texts_in
 from .._stores import Store
 
 _LISTED = 30
+# Thai and Indic marks are vowels, so only these are left out.
+_ACCENT = regex.compile(r"(?<=[\p{Cased}\p{Arabic}\p{Hebrew}])\p{Mn}+|['\N{MODIFIER LETTER APOSTROPHE}]")
+_GAP = regex.compile(r"[\s\p{Pd}\p{Ps}\p{Pe}.,/_+]+")
+_STROKED = str.maketrans("øłđħı", "oldhi")  # letters whose accents are no marks of their own
 _IDLE_SPACE = regex.compile(r" (?:(?<!\p{Cased} )|(?!\p{Cased}))")  # as in 4111 1111, or between Chinese words
 
 
@@ -73,15 +77,15 @@ def erase(
     if sum(option is not None for option in (scope, id, matching)) + all != 1:
         raise ValueError("say what to erase with exactly one of scope, id, matching and all")
     if all and not dry_run:
-        store.forget_learners()
+        store.forget()
     return store.erase(_target(scope, id, matching), without_profile, now, dry_run=dry_run)
 
 
-def _target(scope: str | int | None, id: str | None, matching: str | None) -> Callable[[Words], bool] | Collection[int]:
+def _target(scope: str | int | None, id: str | None, matching: str | None) -> Covers:
     if scope is not None:
         check_name("scope", str(scope) if type(scope) is int else scope, required=True)
-        name = storable(str(scope))
-        return lambda words: lies_in(words.scope or "", name)
+        name, digest = storable(str(scope)), asker_digest(str(scope))
+        return lambda words: lies_in(words.scope or "", name) or digest in words.asker or words.category == name
     if id is not None:
         result = ResultId.parse(id)
         return {result.origin, result.asked}
@@ -89,11 +93,14 @@ def _target(scope: str | int | None, id: str | None, matching: str | None) -> Ca
         return lambda _: True
     check_name("matching", matching)
     if not (phrase := _fold(storable(matching))):
-        raise ValueError("matching must not be empty: it would match everything")
-    return lambda words: any(
-        phrase in _fold(text)
-        for text in (words.question, words.scope or "", *_spellings(words.value), *_spellings(words.envelope))
-    )
+        raise ValueError("matching must not be empty, or only punctuation: it would match everything")
+    digest = asker_digest(matching)
+
+    def covers(words: Words) -> bool:
+        texts = (words.question, words.scope, words.category, *_spellings(words.value), *_spellings(words.envelope))
+        return digest in words.asker or any(phrase in _fold(text) for text in texts if text)
+
+    return covers
 
 
 def _spellings(encoded: str | None) -> list[str]:
@@ -107,5 +114,7 @@ def _spellings(encoded: str | None) -> list[str]:
 
 
 def _fold(text: str) -> str:
-    """Drop case, width and idle spaces, so that a name or a number is found however it was typed."""
-    return _IDLE_SPACE.sub("", " ".join((text if text.isascii() else plain_characters(text)).casefold().split()))
+    """Drop case, width, accents, punctuation and idle spaces, so that a name is found however it was typed."""
+    if not text.isascii() and not PILE_OF_MARKS.search(text):
+        text = unicodedata.normalize("NFD", plain_characters(text).casefold()).translate(_STROKED)
+    return _IDLE_SPACE.sub("", _GAP.sub(" ", _ACCENT.sub("", text.casefold())).strip())

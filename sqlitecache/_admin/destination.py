@@ -120,6 +120,8 @@ class Placer:
     def _item(self, record: Record, bot: BotRoute, settings: str) -> tuple[Item, str | None]:
         to, options = self._destination, bot.options
         answer = record.answer(to.answer_type, to.category)
+        # A row's own date stands, whatever the bot's policy.
+        options = dataclasses.replace(options, rule=dataclasses.replace(options.rule, own_ttl=False))
         if to.ttl is not None:
             options = dataclasses.replace(options, ttl=to.ttl)
         if not bot.known:  # the row is all there is to show how the bot will call

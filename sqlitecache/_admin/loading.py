@@ -56,7 +56,7 @@ class Loader:
 
     def store_all(self, items: Sequence[Item], progress: Progress) -> list[tuple[Written | None, bool]]:
         """Store the items in one step. Return what came of each, and whether it may answer similar questions."""
-        history = self._store.history(0, b"", items[0].request.options.route, self._now)
+        history = self._store.history(items[0].request, self._now)
         assert history
         writes = [
             item.as_write()._replace(lesson=self._engine(item.embedder).similar.imported(item.request, item.entry))

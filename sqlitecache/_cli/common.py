@@ -46,9 +46,9 @@ def now() -> float:
     return float((click.get_current_context().obj or time.time)())
 
 
-def open_store(db: str | Path | None, *, create: bool = False) -> Store:
-    """Open the cache until the command ends."""
-    store = store_at(db, create=create, patience=PATIENCE)
+def open_store(db: str | Path | None, *, create: bool = False, changing: bool = False) -> Store:
+    """Open the cache until the command ends. Only a command that is `changing` it upgrades an older format."""
+    store = store_at(db, create=create, patience=PATIENCE, inspect=not (create or changing))
     click.get_current_context().call_on_close(store.close)
     store.open()
     return store

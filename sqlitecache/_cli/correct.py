@@ -30,12 +30,13 @@ def expire(after: float, dry_run: bool, db: str | None, as_json: bool, **names: 
     """End entries now, or give them a new deadline.
 
     An entry must match every option. A running bot obeys on its next lookup, and does not store as fresh the answer to
-    a model call that was under way. An entry that has ended is never revived.
+    a model call that was under way. An entry that has ended is never revived, and a negative, personal or
+    timely one is never prolonged.
     """
     selection, started = corrections.select(**names), now()
     if selection == Selection():
         raise click.UsageError("say what to expire with --category, --task, --model or --id")
-    store = open_store(db)
+    store = open_store(db, changing=not dry_run)
     if not (touched := corrections.expire(store, selection, after, started, dry_run=dry_run)):
         check_names(store, selection)
     deadline, how_many = started + after, counted(touched, "entry", "entries")
@@ -49,14 +50,22 @@ def expire(after: float, dry_run: bool, db: str | None, as_json: bool, **names: 
 
 @click.command(epilog=examples("wrong 3fa81c0e5b7d2946a1c07e55-1b9e44d07c2a6f83"))
 @click.argument("id")
+@click.option("--withdraw", is_flag=True, help="Take the complaint back.")
 @db_option
 @json_option
-def wrong(id: str, db: str | None, as_json: bool) -> None:
+def wrong(id: str, withdraw: bool, db: str | None, as_json: bool) -> None:
     """Report a served answer as wrong.
 
-    That answer is never served to that question again, and the complaint counts against the entry it came from.
+    For 30 days that answer is not served to that question, and the complaint counts against the entry it came from.
     """
-    result, store = ResultId.parse(id), open_store(db)
+    result, store = ResultId.parse(id), open_store(db, changing=True)
+    if withdraw:
+        withdrawn = store.withdraw(result)
+        if as_json:
+            print_json({"id": str(result), "withdrawn": withdrawn})
+        else:
+            say("Withdrawn: that answer may be stored again." if withdrawn else "There is no such complaint.")
+        return
     origin = store.trace(result).origin
     entry, new = origin and describe(origin, now()), corrections.judge(store, result, Event.COMPLAINT, now())
     if as_json:
@@ -74,7 +83,7 @@ def wrong(id: str, db: str | None, as_json: bool) -> None:
 @click.command(epilog=examples("erase --scope customer-4711", 'erase --matching "ana@example.com" --dry-run'))
 @click.option("--scope", help="Everything in this scope, also where it lies inside another.")
 @click.option("--id", help="The question of a result or an entry, and the entry that answered it.")
-@click.option("--matching", metavar="TEXT", help="Whatever has TEXT in its question, answer or scope, in any case.")
+@click.option("--matching", metavar="TEXT", help="Whatever has TEXT in its question, answer, scope or category.")
 @click.option("--all", "everything", is_flag=True, help="Every entry and all that was learned. Statistics stay.")
 @click.option("-y", "--yes", is_flag=True, help="Do not ask before --all.")
 @_dry_run_option
@@ -88,7 +97,7 @@ def erase(everything: bool, yes: bool, dry_run: bool, db: str | None, as_json: b
     """
     if sum(value is not None for value in whose.values()) + everything != 1:
         raise click.UsageError("say what to erase with exactly one of --scope, --id, --matching and --all")
-    store = open_store(db)
+    store = open_store(db, changing=not dry_run)
     if everything and not (yes or dry_run) and sys.stdin.isatty():
         click.confirm("Erase every entry, and all that the cache has learned?", abort=True, err=True)
     with progress("Erasing"):

@@ -39,7 +39,7 @@ def alerts(since: float | None, quiet: bool, db: str | None, as_json: bool) -> N
 def _lock_alerts(store: Store) -> list[Alert]:
     """A bot that cannot write cannot record its faults either, so try the lock. Nothing is written."""
     try:
-        with contextlib.closing(store_at(store.path, create=False, patience=LOCK_PATIENCE)) as probe:
+        with contextlib.closing(store_at(store.path, create=False, patience=LOCK_PATIENCE, inspect=True)) as probe:
             probe.commit([], 0)
             return []
     except StoreError as error:

@@ -93,7 +93,7 @@ def _warm(log: "Log", into: str, serve: bool, options: dict[str, Any]) -> dict[s
     store = existing_store(into)
     plan = plan_warming(log, store, Destination(**options), now(), serve=serve)
     with progress("Warming", len(plan.items)) as advance:
-        return plan.run(store or open_store(into, create=True), advance)
+        return plan.run(open_store(into, create=True), advance)
 
 
 def _print_comparison(figures: dict[str, Any]) -> None:

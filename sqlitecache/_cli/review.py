@@ -32,7 +32,7 @@ def review(task: str | None, since: float | None, limit: int, db: str | None, as
     Press r for right, w for wrong, s to skip and q to stop. Verdicts count in the wrong rate and teach the cache, and
     a wrong answer is not served to that question again. With --json it prints the sample and asks nothing.
     """
-    store, selection = open_store(db), corrections.select(task=task)
+    store, selection = open_store(db, changing=not as_json), corrections.select(task=task)
     start = -math.inf if since is None else now() - since
     sample = list(itertools.islice(unreviewed(store, selection.task, start, now()), limit))
     if not sample:

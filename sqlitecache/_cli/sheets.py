@@ -46,7 +46,7 @@ def import_(db: str | None, duplicates: Any, exact_only: bool, dry_run: bool, as
         figures = plan.preview()
     else:
         with progress("Importing", len(plan.rows)) as advance:
-            figures = plan.run(store or open_store(db, create=True), advance, exact_only=exact_only)
+            figures = plan.run(open_store(db, create=True), advance, exact_only=exact_only)
     if as_json:
         return print_json(figures | {"dry_run": dry_run})
     say(f"{'Would import' if dry_run else 'Imported'} {counted(figures['imported'], 'answer')}.")

@@ -66,7 +66,7 @@ def prune(max_size: int | None, db: str | None, as_json: bool) -> None:
     A running bot does the removing by itself, but never shrinks the file. Without --max-size nothing live is evicted.
     """
     with progress("Pruning"):
-        before, after = open_store(db).prune(now(), max_size or sys.maxsize)
+        before, after = open_store(db, changing=True).prune(now(), max_size or sys.maxsize)
     if as_json:
         print_json({"bytes_before": before, "bytes_after": after})
     else:

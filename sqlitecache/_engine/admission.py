@@ -5,7 +5,7 @@ from typing import NamedTuple
 from .._rules.keys import ResultId, answer_tag
 from .._rules.requests import Request
 from .._rules.stored import Entry
-from .._rules.values import Answer, is_empty, is_unanswerable, storable, to_json
+from .._rules.values import UNANSWERABLE, Answer, is_empty, is_unanswerable, storable, to_json
 
 EMPTY = "it is empty"
 UNSCOPED = "it is personal and has no scope"
@@ -23,7 +23,7 @@ def draft(request: Request, answer: Answer, now: float, envelope: str | None = N
     answer_type = options.rule.type_for(options.declared_type, answer.answer_type)
     negative = is_unanswerable(answer.value)
     # A flag holds the answer type, on which its fallback depends, and none of the model's words.
-    value = to_json(answer_type if negative else answer.value)
+    value = to_json(f"{UNANSWERABLE} {answer_type}" if negative else answer.value)
     deadline, why_not = options.deadline(answer, now), None
     if negative:
         deadline = min(deadline, now + options.rule.negative_ttl)

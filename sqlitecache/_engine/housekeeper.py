@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 
 from .._rules.events import Event
-from .._rules.forks import ForkAware
+from .._rules.forks import ForkAware, notice_fork
 from .._stores import Store
 from .meter import Meter
 
@@ -29,6 +29,7 @@ class Housekeeper(ForkAware):
 
     def start_afresh(self) -> None:
         self._wake = threading.Event()
+        self._thread: threading.Thread | None = None
         if self._running:
             self._thread = threading.Thread(target=self._run, name="sqlitecache", daemon=True)
             self._thread.start()
@@ -40,8 +41,11 @@ class Housekeeper(ForkAware):
     def stop(self) -> None:
         """Take one last turn, which is the only one that a short-lived process gets, and close the store."""
         self._running = False
+        notice_fork()
         self._wake.set()
-        if threading.current_thread() is not self._thread:  # the garbage collector may run on any thread
+        if not self._thread:
+            self._store.close()
+        elif threading.current_thread() is not self._thread:  # the garbage collector may run on any thread
             self._thread.join()
 
     def _run(self) -> None:

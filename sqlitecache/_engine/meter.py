@@ -8,7 +8,7 @@ from collections import Counter, deque
 from collections.abc import Callable
 
 from .._rules.events import BUCKETS_PER_DOUBLING, HITS, Event, period_of
-from .._rules.forks import ForkAware
+from .._rules.forks import ForkAware, notice_fork
 from .._rules.policy import HOUR
 from .._rules.requests import Request
 from .._rules.stored import Counts, Sample
@@ -81,6 +81,7 @@ class Meter(ForkAware):
 
     def flush(self) -> None:
         """Write the counts to the store. If that fails, they wait for the next try."""
+        notice_fork()
         with self.lock:
             if (counts := self.add_up()).events or self.samples:
                 samples = [self.samples.popleft() for _ in range(len(self.samples))]

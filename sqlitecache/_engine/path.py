@@ -11,12 +11,13 @@ from typing import TYPE_CHECKING, Any
 
 from .._rules.embedding import Embedder, EmbedderBusyError
 from .._rules.events import Event
+from .._rules.forks import notice_fork
 from .._rules.keys import ResultId
 from .._rules.limits import TooLargeError
 from .._rules.policy import Policy
 from .._rules.requests import Request, Requests
 from .._rules.stored import History, Hit, Learned, Lesson, Sample, Update, Write
-from .._rules.values import Answer, Result, from_json, storable
+from .._rules.values import Answer, Result, bare, from_json, storable
 from .._stores import Store
 from . import admission, drivers
 from .decision import Decision, closed_gate, in_view_of, sentence, unkeyed
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
 
 _EXACT = "The same question was answered before."
 _NEGATIVE = "The model could not answer the same question a short while ago."
+_LOOK_FOR_FORK_EVERY = 0.001  # seconds
 _SHARED = "The same question was being answered for another caller."
 
 
@@ -57,6 +59,7 @@ class Engine:
         self._fault, self._routes = on_fault or self.meter.fault, RouteNotes(embedder)
         self._similar: Similar | None = None
         self._making_similar = threading.Lock()
+        self._look_for_fork_at = 0.0
         # 1. Key
         self.request = Requests(policies or {}).request
 
@@ -101,13 +104,17 @@ class Engine:
     # 2. Exact
 
     def _exact(self, request: Request, started: float) -> Result | None:
+        if started > self._look_for_fork_at:  # asking on every hit would slow it down
+            self._look_for_fork_at = started + _LOOK_FOR_FORK_EVERY
+            notice_fork()
         now = self.clock()
-        hit = self.store.find(request.slot, request.key, now)
+        hit = self.store.find(request, now)
         return self._serve(request, hit, Event.EXACT, _EXACT, started, now) if hit else None
 
     # 3. Singleflight
 
     def _steps(self, request: Request, started: float, caller: Caller, patience: float) -> Steps[Result | Miss]:
+        notice_fork()
         if self.store.closed:
             raise ValueError("the cache is closed")
         flight = None
@@ -140,7 +147,7 @@ class Engine:
             return unkeyed(request)
         if request.options.expects_to_reuse:
             return None
-        history = self.store.history(request.slot, request.key, request.options.route, self.clock(), wait=False)
+        history = self.store.history(request, self.clock(), wait=False)
         simple = history and not (history.other_versions or history.route_has_examples)
         return self.decide(request, history) if simple else None
 
@@ -149,7 +156,7 @@ class Engine:
         if not request.key:
             return unkeyed(request)
         try:
-            history = history or self.store.history(request.slot, request.key, request.options.route, self.clock())
+            history = history or self.store.history(request, self.clock())
             assert history
             if history.hit:  # an earlier leader may have stored and left since the first look
                 return Decision(Event.EXACT, _EXACT, history, history.hit, closed_gate(request, history))
@@ -236,7 +243,9 @@ class Engine:
         if not verdict:
             return None
         try:
-            outcome = self.similar.place(verdict, write.entry, reusable=reusable)
+            outcome = self.similar.place(
+                verdict, write.entry._replace(value=bare(write.entry.value)), reusable=reusable
+            )
         except Exception as error:  # noqa: BLE001 - a caller's same_answer can fail in any way
             self._fault(request, Event.SEMANTIC_FAULT, error)
             return None
@@ -258,10 +267,10 @@ class Engine:
     # Serving a hit
 
     def _serve(self, request: Request, hit: Hit, event: Event, reason: str, started: float, now: float) -> Result:
-        result_id, value, negative, category, tokens, envelope = hit
+        result_id, value, negative, category, tokens, envelope, _ = hit
         options, served = request.options, from_json(value)
         if negative:
-            served = options.rule.fallback_for(request.typed, served)
+            served = options.rule.fallback_for(request.typed, served.split()[-1])
             if event is not Event.SHARED:
                 event, reason = Event.NEGATIVE, _NEGATIVE
         slot = request.slot if event is not Event.SEMANTIC else ResultId.parse(result_id).origin

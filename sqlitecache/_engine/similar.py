@@ -8,6 +8,7 @@ from .._rules.events import Event
 from .._rules.keys import fingerprint, slot_of
 from .._rules.requests import Request
 from .._rules.stored import Entry, Lesson, Pool
+from .._rules.values import bare
 from .._semantic import threshold, verified
 from .._semantic.background import SAMPLE, Background
 from .._semantic.checks import check
@@ -62,6 +63,7 @@ class Similar:
         more = _ENTRIES_TRIED if floor is None else 0
         if not (entries := self._store.live_entries(question.pool, group, closest[:_ENTRIES_TRIED], more, now)):
             return verdict.refused(Event.EXPIRED, "the answer to similar questions has expired", "deadline")
+        entries = [entry._replace(value=bare(entry.value)) for entry in entries]
         # A near miss is named as one, and teaches nothing, even where no wording would have suited it.
         chosen = choice.among(entries)
         verdict = check(verdict._replace(entry=chosen.entry or entries[0]), self.lexicon)

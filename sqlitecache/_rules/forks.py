@@ -7,6 +7,7 @@ import weakref
 
 class ForkAware:
     def __init__(self) -> None:
+        notice_fork()
         self.start_afresh()
         _aware[id(self)] = self
 
@@ -14,29 +15,50 @@ class ForkAware:
         """Make what cannot cross a fork. Called at first, and again in each child, where no other thread survives."""
 
     def before_fork(self) -> None:
-        """Called in the parent."""
+        """Called in the parent, unless the fork skips Python's hooks."""
 
     def after_fork(self) -> None:
-        """Called in the parent."""
+        """Likewise."""
 
 
 _aware: "weakref.WeakValueDictionary[int, ForkAware]" = weakref.WeakValueDictionary()
 _forking = threading.local()
+_process = os.getpid()
+_noticing: "dict[int, threading.RLock]" = {}  # by process, since an inherited lock may be held for good
+
+
+def notice_fork() -> None:
+    """Start afresh if this is a child that has not done so yet. Servers such as uWSGI fork without telling Python."""
+    global _process
+    if (process := os.getpid()) != _process:
+        with _noticing.setdefault(process, threading.RLock()):
+            if process != _process:
+                for member in _members():
+                    member.start_afresh()
+                _process = process
+
+
+def _members() -> list[ForkAware]:
+    """Return them, the oldest first."""
+    return [member for reference in _aware.valuerefs() if (member := reference())]
 
 
 def _before() -> None:
-    # Other threads may add members meanwhile, so the same ones, oldest first, are told on both sides.
-    _forking.members = [member for reference in _aware.valuerefs() if (member := reference())]
+    notice_fork()
+    _forking.members = _members()  # other threads may add some meanwhile
     for member in _forking.members:
         member.before_fork()
 
 
-def _after(*, child: bool) -> None:
+def _in_parent() -> None:
     for member in vars(_forking).pop("members", ()):
-        member.start_afresh() if child else member.after_fork()
+        member.after_fork()
+
+
+def _in_child() -> None:
+    vars(_forking).clear()
+    notice_fork()
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=_before, after_in_parent=lambda: _after(child=False), after_in_child=lambda: _after(child=True)
-    )
+    os.register_at_fork(before=_before, after_in_parent=_in_parent, after_in_child=_in_child)

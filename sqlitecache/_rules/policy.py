@@ -75,6 +75,8 @@ class TaskRule:
     negative_ttl: float = HOUR / 2
     fallback: Any = _UNSET
     normalize: bool = True
+    own_ttl: bool = False  # the user's policy set it
+    own_type: bool = False
 
     def type_for(self, *named: AnswerType | None) -> AnswerType:
         """Return the answer type, given those that the call and its answer name."""
@@ -108,7 +110,8 @@ _BUILT_IN = {
 def rule_for(task: str, policy: Policy | None) -> TaskRule:
     named = {name: value for name, value in vars(policy or Policy()).items() if value is not None or name == "fallback"}
     durations = {name: seconds(name, named[name]) for name in ("ttl", "negative_ttl") if name in named}
-    rule = dataclasses.replace(_BUILT_IN.get(task, TaskRule()), **(named | durations))
+    own: dict[str, Any] = {"own_ttl": "ttl" in named, "own_type": "answer_type" in named}
+    rule = dataclasses.replace(_BUILT_IN.get(task, TaskRule()), **(named | durations | own))
     if rule.semantic == "threshold" and rule.threshold is None:
         return dataclasses.replace(rule, threshold=0.88 if task == "classify" else 0.90)
     return rule

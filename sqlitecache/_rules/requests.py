@@ -67,6 +67,8 @@ class Options:
         """Return the earliest end that the call or the answer names, else the end of the task's lifetime."""
         ttls = [now + ttl for ttl in (self.ttl, seconds("ttl", answer.ttl)) if ttl is not None]
         dates = [date for date in (self.valid_until, timestamp(answer.valid_until)) if date is not None]
+        if not ttls and self.rule.own_ttl:  # a date replaces a built-in lifetime, but lifts none that the user set
+            ttls = [now + self.rule.ttl]
         return min(ttls + dates, default=now + self.rule.ttl)
 
     def settings(self, **more: object) -> str:

@@ -1,9 +1,20 @@
 """The plain values that go into a store and come out of it. docs/architecture.md relates their names."""
 
-from collections.abc import Callable, Mapping, Sequence
+import enum
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from .keys import ResultId, Route
+
+
+class Caution(enum.IntFlag):
+    """What is special about an entry."""
+
+    ASK_WHOSE = 1  # no embedder has looked yet at whether it is somebody's own
+    ASK_WHEN = 2  # nor at whether it is tied to the moment
+    RECHECK = 4  # the model is asked again now and then
+    TIMELY = 8  # it is tied to the moment
+    UNCONFIRMED = 16  # a re-check found that the answer had changed, so it is not served for now
 
 
 class Hit(NamedTuple):
@@ -15,6 +26,7 @@ class Hit(NamedTuple):
     category: str | None
     tokens: int
     envelope: str | None
+    cautions: int
 
 
 class Entry(NamedTuple):
@@ -39,15 +51,20 @@ class Entry(NamedTuple):
     used_at: float
     hits: int = 0
     complaints: int = 0
+    cautions: int = 0
+    changes: int = 0  # how often a re-check found another answer
+    unconfirmed: int = 0  # how many more must find this one
+    last_expiry: int = 0  # that its request saw; the store fills this in
 
     @property
     def hit(self) -> Hit:
-        return Hit(self.id, self.value, self.negative, self.category, self.tokens, self.envelope)
+        return Hit(self.id, self.value, self.negative, self.category, self.tokens, self.envelope, self.cautions)
 
 
 class History(NamedTuple):
     """What a store knows of a question."""
 
+    at: float
     hit: Hit | None  # its live entry
     had_entry: bool
     complained: bool
@@ -100,6 +117,7 @@ class Pool(NamedTuple):
     task: str
     id: int
     learner: int  # the pools of one route share it, whatever their scope
+    category: str | None = None  # the request's: it gets no entry from before that category was last expired
 
 
 class Neighbourhood(NamedTuple):
@@ -196,6 +214,10 @@ class Words(NamedTuple):
     question: str
     value: str | None = None
     envelope: str | None = None
+
+
+Covers = Callable[[Words], bool] | Collection[int]
+"""What to erase: whatever passes a test, or some slots."""
 
 
 class Erased(NamedTuple):

@@ -77,7 +77,7 @@ def from_json(encoded: str) -> Any:
 
 
 def is_empty(value: object) -> bool:
-    return not value.strip() if isinstance(value, str) else value is None or value in ([], {}, ())
+    return not without_reasoning(value).strip() if isinstance(value, str) else value is None or value in ([], {}, ())
 
 
 def without_reasoning(text: str) -> str:
@@ -88,7 +88,12 @@ def without_reasoning(text: str) -> str:
 
 
 def is_unanswerable(value: object) -> bool:
-    return isinstance(value, str) and value.lstrip().startswith(UNANSWERABLE)
+    return isinstance(value, str) and without_reasoning(value).lstrip().startswith(UNANSWERABLE)
+
+
+def bare(encoded: str) -> str:
+    """Return a stored answer as other askers may see it: reasoning may quote its question."""
+    return to_json(without_reasoning(from_json(encoded))) if encoded[0] == '"' and "</" in encoded else encoded
 
 
 def texts_in(value: object) -> Iterator[str]:

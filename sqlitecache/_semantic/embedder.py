@@ -1,5 +1,6 @@
 """Load the embedder on first need, and turn texts into checked unit vectors."""
 
+import contextlib
 import math
 import threading
 from collections import OrderedDict
@@ -9,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._rules.embedding import Embedder, EmbedderBusyError
-from .._rules.forks import ForkAware
+from .._rules.forks import ForkAware, notice_fork
 from .._rules.values import storable
 
 Vector = NDArray[np.float32]
@@ -75,28 +76,45 @@ class LazyEmbedder(ForkAware):
         self._failed_at = -math.inf
         super().__init__()
 
+    @property
+    def loaded(self) -> bool:
+        return self._vectors is not None
+
     def get(self, *, wait: bool = False) -> Vectors:
-        """Return the loaded embedder. Unless told to wait, never queue behind a load or repeat one that just failed."""
+        """Return the loaded embedder.
+
+        Unless told to wait, never queue behind a load, repeat one that just failed, or stay for a download.
+        """
+        notice_fork()
         if self._vectors:
             return self._vectors
         if not self._loading.acquire(blocking=wait):
+            if self._failure:
+                raise RuntimeError(self._failure)
             raise EmbedderBusyError
-        try:
+        with contextlib.ExitStack() as loading:
+            loading.callback(self._loading.release)
             if not wait and abs(self._clock() - self._failed_at) < RETRY_SECONDS:
                 raise RuntimeError(self._failure)
-            self._vectors = self._vectors or self._load()
-            return self._vectors
-        finally:
-            self._loading.release()
-
-    def _load(self) -> Vectors:
-        try:
             from .onnx_model import OnnxEmbedder  # slow to import, and unused with a caller's own embedder
 
-            return Vectors(OnnxEmbedder.load(str(self._model)))
+            if wait or OnnxEmbedder.is_prepared(str(self._model)):
+                return self._vectors or self._load(OnnxEmbedder.load)
+            arguments = (OnnxEmbedder.load, loading.pop_all())
+            threading.Thread(target=self._load_aside, args=arguments, name="sqlitecache-embedder", daemon=True).start()
+        raise RuntimeError(self._failure) if self._failure else EmbedderBusyError
+
+    def _load(self, load: Callable[[str], Embedder]) -> Vectors:
+        try:
+            self._vectors = Vectors(load(str(self._model)))
         except Exception as error:
             self._failure, self._failed_at = str(error), self._clock()
             raise
+        return self._vectors
+
+    def _load_aside(self, load: Callable[[str], Embedder], loading: contextlib.ExitStack) -> None:
+        with loading, contextlib.suppress(Exception):  # the next request reports the failure
+            self._load(load)
 
     def start_afresh(self) -> None:
         self._loading = threading.Lock()

@@ -1,9 +1,5 @@
-"""Turn a sentence-transformers model into an int8 ONNX file: `python -m` this module, MODEL FOLDER.
+"""Turn a sentence-transformers model into an int8 ONNX file. Only `preparing` imports this, in a process of its own."""
 
-It runs as a process of its own, so that the bot never holds torch in memory.
-"""
-
-import sys
 import tempfile
 from pathlib import Path
 
@@ -71,7 +67,3 @@ def _save_ready_to_run(model: Path, target: Path) -> None:
     options.optimized_model_filepath = str(target)
     options.add_session_config_entry("session.optimized_model_external_initializers_file_name", "weights.bin")
     onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
-
-
-if __name__ == "__main__":
-    export(sys.argv[1], Path(sys.argv[2]))

@@ -3,14 +3,10 @@
 import functools
 import os
 import re
-import shutil
-import subprocess
-import sys
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-import filelock
 import numpy as np
 import onnxruntime
 import platformdirs
@@ -18,6 +14,7 @@ from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
 from .._rules.keys import fingerprint
+from .preparing import prepare
 
 MODEL_FILE = "model.onnx"
 TOKENIZER_FILE = "tokenizer.json"
@@ -44,19 +41,18 @@ class OnnxEmbedder:
     @classmethod
     def load(cls, model: str) -> "OnnxEmbedder":
         """Load a model by its name or folder, exporting it first if this user never has."""
-        source = Path(model).expanduser()
-        files = sorted(path for path in source.rglob("*") if path.is_file())
-        # A folder is named by its contents, so that a model retrained in place is another model.
-        identity = [(str(path.relative_to(source)), path.stat().st_size, path.stat().st_mtime) for path in files]
-        label = re.sub(r"[^\w.-]", "-", source.name)
-        name = f"{label}-{fingerprint(identity or model, _EXPORT_VERSION).hex()[:12]}"
-        folder = models_folder() / name
+        source, folder = _locate(model)
         if not folder.exists():
-            _export(str(source) if files else model, folder)
+            prepare(source, folder)
         try:
-            return cls(name, folder)
+            return cls(folder.name, folder)
         except Exception as error:
             raise RuntimeError(f"cannot load {folder}; delete it to have it made again: {error}") from error
+
+    @staticmethod
+    def is_prepared(model: str) -> bool:
+        """Whether loading it takes no download and no conversion."""
+        return _locate(model)[1].exists()
 
     def can_read(self, text: str) -> bool:
         """False when the model would stop before the text ends, or does not know its characters."""
@@ -87,25 +83,12 @@ def models_folder() -> Path:
     return Path(os.environ.get("SQLITECACHE_MODELS") or platformdirs.user_cache_path("sqlitecache"))
 
 
-def _export(model: str, folder: Path) -> None:
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with filelock.FileLock(f"{folder}.lock"):
-        if folder.exists():  # another process made it while this one waited
-            return
-        partial = Path(f"{folder}.partial")
-        shutil.rmtree(partial, ignore_errors=True)
-        partial.mkdir()
-        done = subprocess.run(
-            [sys.executable, "-P", "-m", f"{__package__}.export", model, partial],
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            errors="replace",
-        )
-        if done.returncode:
-            shutil.rmtree(partial)
-            errors = re.findall(r"^[\w.]+(?:Error|Exception): .*", done.stderr, re.MULTILINE)
-            raise RuntimeError(
-                f"cannot prepare the embedder {model}: {errors[-1] if errors else f'exit status {done.returncode}'}"
-            )
-        partial.rename(folder)
+def _locate(model: str) -> tuple[str, Path]:
+    """Return what to convert, and the folder of its converted copy."""
+    source = Path(model).expanduser()
+    files = sorted(path for path in source.rglob("*") if path.is_file())
+    # A folder is named by its contents, so that a model retrained in place is another model.
+    identity = [(str(path.relative_to(source)), path.stat().st_size, path.stat().st_mtime) for path in files]
+    label = re.sub(r"[^\w.-]", "-", source.name)
+    name = f"{label}-{fingerprint(identity or model, _EXPORT_VERSION).hex()[:12]}"
+    return str(source) if files else model, models_folder() / name

@@ -80,4 +80,5 @@ class Method(Protocol):
 def pool_of(request: Request, embedder: str) -> Pool:
     """Scopes share what is known about risk, which holds no answers, and nothing else."""
     kind = (*request.options.route, request.options.answer_type, embedder)
-    return Pool(request.options.route.task, slot_of(fingerprint(*kind, request.scope)), slot_of(fingerprint(*kind)))
+    pool, learner = slot_of(fingerprint(*kind, request.scope)), slot_of(fingerprint(*kind))
+    return Pool(request.options.route.task, pool, learner, request.options.category)

@@ -8,8 +8,10 @@ from .._rules import stored
 from .._rules.events import Event
 from .._rules.keys import ResultId, Route
 from .._rules.policy import DAY
+from .._rules.requests import Request
 
 KEEP_HOURLY_STATISTICS = 3 * DAY  # then they are kept by the day
+KEEP_COMPLAINTS = 30 * DAY
 
 Revision = Callable[[bytes | None], bytes]
 """A pure function from a state to the next."""
@@ -37,10 +39,10 @@ class Store(Protocol):
 
     # Requests
 
-    def find(self, slot: int, key: bytes, now: float) -> stored.Hit | None:
+    def find(self, request: Request, now: float) -> stored.Hit | None:
         """Return a live entry if that takes no waiting. It never raises, and an event loop may call it."""
 
-    def history(self, slot: int, key: bytes, route: Route, now: float, *, wait: bool = True) -> stored.History | None:
+    def history(self, request: Request, now: float, *, wait: bool = True) -> stored.History | None:
         """With `wait=False` it is as quick as `find`, and returns None when it cannot say at once."""
 
     def entry(self, slot: int) -> stored.Entry | None:
@@ -60,6 +62,9 @@ class Store(Protocol):
     def commit(self, writes: Sequence[stored.Write], last_expiry: int) -> list[stored.Written | None]:
         """Store them all, or none. None stands for one that a complaint, or a later expiry than that, rules out."""
 
+    def note_details(self, digests: Collection[int], slot: int, enough: int, now: float) -> bool:
+        """Note the details in a question's answer. True if each has now been given for `enough` questions."""
+
     def record(
         self, counts: stored.Counts, hits: Mapping[int, int], samples: Sequence[tuple[stored.Sample, int]], now: float
     ) -> None:
@@ -68,17 +73,22 @@ class Store(Protocol):
     # Corrections, which survive a power cut
 
     def expire(self, selection: stored.Selection, now: float, deadline: float) -> int:
-        """Move the deadline of live entries and their examples, and of calls under way. Return how many entries."""
+        """Move the deadline of live entries and their examples, and of calls under way. Return how many entries.
+
+        It prolongs no negative, personal or timely entry.
+        """
 
     def judge(self, result: ResultId, event: Event, now: float, revise: Revision) -> bool:
         """Record a complaint or a review, and `revise` its group's state. False if it had been recorded before."""
 
-    def erase(
-        self, covers: Callable[[stored.Words], bool] | Collection[int], revise: Revision, now: float, *, dry_run: bool
-    ) -> stored.Erased:
-        """Remove for good what a test covers, or the slots given, and `revise` the groups that it belonged to."""
+    def erase(self, covers: stored.Covers, revise: Revision, now: float, *, dry_run: bool) -> stored.Erased:
+        """Remove words for good, categories' names included, and `revise` the groups that it belonged to."""
 
-    def forget_learners(self) -> None: ...
+    def withdraw(self, result: ResultId) -> bool:
+        """Take back a complaint. False if there was none."""
+
+    def forget(self) -> None:
+        """Drop what was learned from all questions together."""
 
     # Reading
 

@@ -61,4 +61,5 @@ def named_embedder(monkeypatch):
         return WordEmbedder(name)
 
     monkeypatch.setattr("sqlitecache._semantic.onnx_model.OnnxEmbedder.load", load)
+    monkeypatch.setattr("sqlitecache._semantic.onnx_model.OnnxEmbedder.is_prepared", lambda _: True)
     return loaded

@@ -164,3 +164,31 @@ def test_an_erased_cache_can_be_filled_again_at_once(run, bot, tmp_path):
     sheet.write_text("question,answer\nopening hours,nine to five\n")
     run("import", sheet, "--task", "classify")
     assert ask(bot, "opening hours", answer_type="open").value == "nine to five"
+
+
+@pytest.mark.parametrize(
+    ("written", "typed"),
+    [
+        ("4111-1111-1111-1111", "4111 1111 1111 1111"),
+        ("4111111111111111", "4111-1111-1111-1111"),
+        ("+44 (20) 7946.0958", "442079460958"),
+        ("José Núñez", "Jose Nunez"),
+        ("Jose Nunez", "JOSÉ NÚÑEZ"),
+        ("Jean-Luc O’Neill", "jean luc oneill"),
+        ("Søren Łukasz", "Soren Lukasz"),
+        ("مُحَمَّد", "محمد"),
+    ],
+)
+def test_matching_finds_a_name_or_a_number_however_it_is_punctuated(bot, written, typed):
+    ask(bot, f"this is {written}, hello", answer_type="open")
+    ask(bot, "something else", answer_type="open")
+    assert bot.erase(matching=typed) == 1
+
+
+@pytest.mark.parametrize("how", [{"all": True}, {"matching": SECRET}, {"scope": SECRET}])
+def test_an_id_that_was_used_as_a_category_goes_and_its_counts_stay(bot, path, how):
+    bot.expire(category=SECRET)
+    ask(bot, "hello", category=SECRET)
+    assert bot.erase(**how) == 1
+    assert bot.stats()["total"]["requests"] == 1
+    assert SECRET.encode() not in on_disk(path)

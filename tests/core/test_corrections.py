@@ -129,3 +129,53 @@ def test_a_complaint_about_a_semantic_hit_leaves_the_entry_to_its_own_question(a
 def test_a_fallback_can_be_reported_wrong(ask, cache):
     cache.report_wrong(ask(cache, "q", "UNANSWERABLE").id)
     assert ask(cache, "q").value == "an answer"
+
+
+@pytest.mark.parametrize(
+    ("reply", "options", "lasts"),
+    [("UNANSWERABLE", {}, HOUR / 2), ("12 euros", {"answer_type": "personal", "scope": "ana", "ttl": 60}, 60)],
+)
+def test_expire_shortens_a_flag_or_a_personal_answer_but_never_prolongs_it(ask, cache, clock, reply, options, lasts):
+    for text in ("kept", "shortened"):
+        result = ask(cache, text, reply, **options)
+    assert cache.expire(task="notes", after=7 * DAY) == 0
+    assert cache.expire(id=result.id, after=10) == 1
+    clock.now += lasts - 1
+    assert [is_cached(cache, text, **options) for text in ("kept", "shortened")] == [True, False]
+    clock.now += 1
+    assert not is_cached(cache, "kept", **options)
+
+
+@pytest.mark.parametrize("filed_under", ["cards", None])
+@pytest.mark.parametrize("asked", ["card lost", "lost card"], ids=["exact", "semantic"])
+def test_an_expired_category_gets_no_older_answer_that_is_filed_under_another(
+    ask, open_cache, clock, asked, filed_under
+):
+    cache = open_cache(policies=BY_THRESHOLD)
+    ask(cache, "card lost", "old", task="classify", category=filed_under)
+    cache.expire(category="refunds", task="faq")
+    cache.expire(category="refunds", after=60)
+    assert is_cached(cache, asked, task="classify", category="refunds")
+    clock.now += 60
+    cache.expire(category="refunds", after=DAY)  # this revives nothing
+    cache.erase(matching="somebody")  # nor does this
+    assert not is_cached(cache, asked, task="classify", category="refunds")
+    assert is_cached(cache, asked, task="classify", category="cards")
+    ask(cache, asked, Answer("new", category="cards"), task="classify", category="refunds")
+    assert ask(cache, asked, task="classify", category="refunds").value == "new"
+
+
+def test_a_complaint_ends_after_30_days_and_can_be_made_again(ask, cache, clock):
+    for _ in range(2):
+        cache.report_wrong(ask(cache, "q").id)
+        clock.now += 30 * DAY - 1
+        assert [ask(cache, "q").source for _ in range(2)] == ["model", "model"]
+        clock.now += 1
+        assert [ask(cache, "q").source for _ in range(2)] == ["model", "exact"]
+
+
+def test_a_complaint_can_be_withdrawn(ask, cache):
+    result = ask(cache, "q")
+    cache.report_wrong(result.id)
+    assert [cache.withdraw_complaint(result.id) for _ in range(2)] == [True, False]
+    assert [ask(cache, "q").source for _ in range(2)] == ["model", "exact"]

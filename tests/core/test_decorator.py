@@ -187,3 +187,56 @@ def test_one_object_keeps_its_answers_within_a_process_and_the_log_names_the_way
         open_cache().cached(task="notes", model="m")(lambda text: model(text))("q")
     assert model.asked == ["q"]
     assert caplog.text.count("cached(name=...)") == 1
+
+
+EDITED = """
+import sys
+from sqlitecache import Cache
+
+PROMPT = "be brief"
+UNUSED = 1
+
+def helper():
+    return PROMPT + "!"
+
+@Cache(sys.argv[1]).cached(task="notes", model="m", answer_type="open", **eval(sys.argv[3]))
+def answer(text):  # a remark
+    return helper() and sys.argv[2]
+
+print(answer("q"))
+"""
+
+
+@pytest.mark.parametrize(
+    ("edit", "answer"),
+    [
+        (("helper() and", "text and"), "new"),
+        (("be brief", "be kind"), "new"),
+        (('+ "!"', '+ "?"'), "new"),
+        (("# a remark", "\n    # another"), "old"),
+        (("UNUSED = 1", "\n\nUNUSED = 2"), "old"),
+    ],
+)
+@pytest.mark.parametrize("options", ["{}", "{'name': 'shop'}"])
+def test_an_edit_to_its_code_or_to_what_that_uses_is_a_miss(path, tmp_path, edit, answer, options):
+    script = tmp_path / "main.py"
+    script.write_text(EDITED)
+    python(script, path, "old", options)
+    script.write_text(EDITED.replace(*edit))
+    assert python(script, path, "new", options).strip() == answer
+
+
+@pytest.mark.parametrize(("options", "answers"), [("{}", ["north", "south"]), ("{'name': 'one'}", ["north"] * 2)])
+def test_scripts_of_one_name_share_answers_only_when_told_to(path, tmp_path, options, answers):
+    for shop, answer in zip(("north", "south"), answers, strict=True):
+        (tmp_path / shop).mkdir()
+        (tmp_path / shop / "main.py").write_text(EDITED)
+        assert python(tmp_path / shop / "main.py", path, shop, options).strip() == answer
+
+
+def test_a_later_change_to_its_params_is_a_miss(cache):
+    params = {}
+    answer = cache.cached(task="notes", model="m", params=params)(lambda text: str(params))
+    assert answer("q") == "{}"
+    params["tone"] = "dry"
+    assert answer("q") == "{'tone': 'dry'}"

@@ -83,3 +83,11 @@ def test_a_policy_changes_only_the_fields_it_names(ask, open_cache, clock):
     assert ask(cache, "junk", "UNANSWERABLE", task="classify").value is None
     ask(cache, "q", task="classify")
     assert lasts(cache, clock, DAY, task="classify")
+
+
+@pytest.mark.parametrize("set_by", ["call", "answer"])
+def test_valid_until_never_lifts_the_ttl_of_the_users_policy(ask, open_cache, clock, set_by):
+    cache = open_cache(policies={"notes": Policy(ttl=60)})
+    end = {"valid_until": datetime.fromtimestamp(clock.now + 30 * DAY, UTC)}
+    ask(cache, "q", Answer("a", **(end if set_by == "answer" else {})), **(end if set_by == "call" else {}))
+    assert lasts(cache, clock, 60)

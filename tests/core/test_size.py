@@ -100,3 +100,31 @@ def test_prune_gives_space_back_and_keeps_what_is_live(open_cache, path):
     assert sum(file.stat().st_size for file in path.parent.iterdir()) < full / 5
     assert ask(cache, "lost card", task="classify").source == "semantic"
     assert checked(path)[1:] == (1, 1)
+
+
+def test_what_one_off_prompts_teach_is_evicted_before_answers(open_cache, path):
+    with open_cache() as cache:
+        for text in ["popular"] * 3:
+            ask(cache, text)
+        for n in range(200):
+            for text in ("card lost", "pin blocked"):
+                ask(cache, text, "label", task="classify", params={"prompt": n})
+    cache = open_cache(max_size=CAP)
+    cache.prune()
+    assert used_bytes(path) <= CAP
+    assert is_cached(cache, "popular")
+    assert cache.stats()["total"]["entries"] > 50
+
+
+def test_small_tasks_take_little_room_and_their_statistics_count_toward_the_cap(open_cache, path):
+    with open_cache() as cache:
+        for n in range(150):
+            ask(cache, "card lost", "label", task=f"task {n}", answer_type="label")
+    assert used_bytes(path) <= CAP
+    with open_cache() as cache:
+        for n in range(30_000):
+            ask(cache, "q", category=f"conversation {n}", ttl=0)
+    cache = open_cache(max_size=CAP)
+    cache.prune()
+    assert used_bytes(path) <= CAP
+    assert cache.stats()["total"]["entries"] == 150

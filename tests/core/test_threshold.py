@@ -186,3 +186,13 @@ def test_a_clock_may_give_whole_seconds(ask, open_cache):
     ask(cache, STORED, task="classify")
     cache.expire(task="classify", after=60)
     assert is_cached(cache, REWORDED, task="classify")
+
+
+@pytest.mark.parametrize("opening", ["<think>", ""], ids=["tagged", "opened by the chat template"])
+def test_inline_reasoning_reaches_no_other_question_and_hides_no_marker(ask, open_cache, opening):
+    cache = open_cache(policies=BY_THRESHOLD)
+    reply = f"{opening}she sounds upset</think>\n\nlost_card"
+    assert [ask(cache, STORED, reply, task="classify").value for _ in range(2)] == [reply] * 2
+    assert ask(cache, REWORDED, task="classify").value == "lost_card"
+    assert ask(cache, "junk", f"{opening}hm</think> UNANSWERABLE", task="faq").negative
+    assert "it is empty" in ask(cache, "nothing", f"{opening}hm</think>", task="faq").reason

@@ -103,7 +103,7 @@ def test_corrections_wait_for_the_disk_and_answers_do_not(cache, monkeypatch):
     ask(cache, "first")
     changes = {
         "INSERT INTO entries": "put",
-        "INSERT OR IGNORE INTO complaints": "complain",
+        "INSERT INTO complaints": "complain",
         "INSERT INTO orders": "expire",
     }
 

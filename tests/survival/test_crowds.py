@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import ctypes
 import gc
 import os
 import random
@@ -14,9 +15,10 @@ from pathlib import Path
 import pytest
 
 from sqlitecache import Cache
+from sqlitecache._engine import housekeeper
 
 from ..fakes import WordEmbedder
-from ..helpers import BY_THRESHOLD, PATIENCE, ask, checked, is_cached, wait_until
+from ..helpers import BY_THRESHOLD, PATIENCE, ask, checked, is_cached, sql, wait_until
 from .harness import children, in_child, scaled
 
 
@@ -252,3 +254,32 @@ def objects_after_each_half(path, requests):
 def test_memory_levels_off(path):
     first, second = in_child(objects_after_each_half, path, scaled(40_000, 1_000_000))
     assert second - first < 10_000
+
+
+def serve_after_a_silent_fork(path, warmed):
+    def written():
+        return sql(path, "SELECT total(n) FROM totals")
+
+    housekeeper._TICK = PATIENCE  # the parent is idle at the fork, as a server's master is
+    cache = open_cache(path)
+    if warmed:
+        work(cache, "before", 5)
+    cache.engine.meter.flush()
+    before = written()
+    housekeeper._TICK = 0.02
+    if not (child := ctypes.PyDLL(None).fork()):  # as uWSGI does, without Python's hooks
+        try:
+            work(cache, "worker", 5)
+            wait_until(lambda: written() > before)  # by a thread of its own
+            cache.close()
+            os._exit(0)
+        finally:
+            os._exit(1)
+    assert os.waitpid(child, 0)[1] == 0
+    cache.close()
+
+
+@pytest.mark.parametrize("warmed", [False, True])
+def test_a_fork_that_skips_pythons_hooks(path, warmed):
+    in_child(serve_after_a_silent_fork, path, warmed)
+    assert_adds_up(path, ["before", "worker"] if warmed else ["worker"], 5)

@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import os
+import queue
 import random
 import resource
 import shutil
@@ -233,6 +234,7 @@ def test_an_embedder_that_cannot_be_fetched_is_tried_again_later(open_cache, clo
         return WordEmbedder()
 
     monkeypatch.setattr("sqlitecache._semantic.onnx_model.OnnxEmbedder.load", load)
+    monkeypatch.setattr("sqlitecache._semantic.onnx_model.OnnxEmbedder.is_prepared", lambda _: True)
     cache = open_cache(policies=BY_THRESHOLD, embedder="some/model")
     assert [ask(cache, text, task="classify").source for text in ("a b", "b a", "a b")] == ["model", "model", "exact"]
     assert (len(attempts), "offline" in caplog.text) == (1, True)
@@ -259,3 +261,54 @@ cache.prune()"""
     assert [is_cached(cache, text, task="classify") for text in ("card lost", "offer old")] == [True, False]
     cache.prune()
     assert checked(path).vectors == 0
+
+
+@pytest.mark.parametrize("reply", ["an answer", "UNANSWERABLE"])
+def test_a_flipped_flag_is_damage(cache, path, reply):
+    ask(cache, "q", reply, task="classify")
+    sql(path, "UPDATE entries SET negative = NOT negative")
+    assert "checksum" in cache.engine.store.check().problems[0]
+    assert ask(cache, "q", "mended", task="classify").value == "mended"
+
+
+def test_a_writer_without_an_embedder_that_comes_second_leaves_no_stale_example(open_cache, path):
+    broken = WordEmbedder()
+    broken.embed = lambda texts: 1 / 0
+    first, second = open_cache(policies=BY_THRESHOLD), open_cache(policies=BY_THRESHOLD, embedder=broken)
+    ask(second, "card lost", lambda _: ask(first, "card lost", "one", task="classify") and "two", task="classify")
+    assert checked(path)[1:] == (1, 0)
+
+
+def test_no_request_waits_for_a_download(open_cache, clock, caplog, monkeypatch):
+    outcomes = queue.Queue()
+
+    def load(_name):
+        if isinstance(outcome := outcomes.get(timeout=PATIENCE), Exception):
+            raise outcome
+        return outcome
+
+    def reason():
+        return ask(cache, f"new {next(_serial)}", "label", task="classify").reason
+
+    monkeypatch.setattr("sqlitecache._semantic.onnx_model.OnnxEmbedder.load", load)
+    cache = open_cache(policies=BY_THRESHOLD, embedder="some/model")
+    assert all("still loading" in reason() for _ in range(2))
+    outcomes.put(OSError("the hub answered 503"))
+    wait_until(lambda: "failed" in reason())
+    assert "503" in caplog.text
+    clock.now += 60
+    assert "failed" in reason()  # and the next try is under way
+    outcomes.put(WordEmbedder())
+    wait_until(lambda: "question is new" in reason())
+
+
+def test_onnxruntime_is_imported_with_its_telemetry_off_unless_the_user_has_set_it(monkeypatch):
+    script = """
+import os, sys
+sys.addaudithook(lambda event, args: event == "import" and args[0] == "onnxruntime"
+                 and print(os.environ.get("ORT_DISABLE_TELEMETRY"), flush=True) is None and os._exit(0))
+import sqlitecache._semantic.onnx_model"""
+    monkeypatch.delenv("ORT_DISABLE_TELEMETRY", raising=False)
+    assert python("-c", script).strip() == "1"
+    monkeypatch.setenv("ORT_DISABLE_TELEMETRY", "0")
+    assert python("-c", script).strip() == "0"

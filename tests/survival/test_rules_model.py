@@ -33,6 +33,8 @@ class Kept:
     category: str
     reusable: bool
     until: float
+    personal: bool
+    ended_for: dict  # when it ends for the requests of each other category
 
 
 def topic(key):
@@ -55,11 +57,13 @@ class Rules(RuleBasedStateMachine):
         self.cache.close()
         shutil.rmtree(self.folder)
 
-    def live(self):
-        return {key: kept for key, kept in self.kept.items() if kept.until > self.clock.now}
+    def live(self, category=None):
+        ends = {key: min(kept.until, kept.ended_for.get(category, kept.until)) for key, kept in self.kept.items()}
+        return {key: self.kept[key] for key, end in ends.items() if end > self.clock.now}
 
-    def sources_for(self, key):
-        return {other: kept for other, kept in self.live().items() if kept.reusable and topic(other) == topic(key)}
+    def sources_for(self, key, category):
+        live = self.live(category)
+        return {other: kept for other, kept in live.items() if kept.reusable and topic(other) == topic(key)}
 
     @rule(
         task=tasks,
@@ -70,7 +74,7 @@ class Rules(RuleBasedStateMachine):
         kind=st.sampled_from(["plain"] * 5 + ["open", "personal", "negative", "empty"]),
     )
     def get(self, task, scope, text, category, ttl, kind):
-        key, live = (task, scope, text), self.live()
+        key, live = (task, scope, text), self.live(category)
         value = {"negative": "UNANSWERABLE", "empty": ""}.get(kind, f"answer-{next(self.serial)}")
         answer = Answer(value, answer_type=kind if kind in ("open", "personal") else None)
         result = ask(self.cache, text, answer, task=task, scope=scope, category=category, ttl=ttl)
@@ -78,14 +82,16 @@ class Rules(RuleBasedStateMachine):
         if key in live:
             assert (result.source, said) == ("exact" if live[key].value else "negative", live[key].value)
         elif result.source == "semantic":
-            (source,) = [other for other, kept in self.sources_for(key).items() if kept.value == said]
+            (source,) = [other for other, kept in self.sources_for(key, category).items() if kept.value == said]
         else:
             assert (result.source, said) == ("model", None if kind == "negative" else value)
-            assert self.complaints or not self.sources_for(key), "a safe paraphrase missed"
+            assert self.complaints or not self.sources_for(key, category), "a safe paraphrase missed"
             if kind != "empty" and (kind != "personal" or scope) and (key, said) not in self.complaints:
                 lifetime = min(ttl or HOUR, HOUR / 2) if result.negative else ttl or HOUR
                 reusable = task == "classify" and kind == "plain"
-                self.kept[key] = Kept(said, result.id, category, reusable, self.clock.now + lifetime)
+                self.kept[key] = Kept(
+                    said, result.id, category, reusable, self.clock.now + lifetime, kind == "personal", {}
+                )
         assert result.source == "model" or (key, said) not in self.complaints
         if kind != "empty" or result.source != "model":
             self.served.append((result.id, key, source, said))
@@ -109,10 +115,15 @@ class Rules(RuleBasedStateMachine):
 
     @rule(category=categories, after=st.sampled_from([0, 60, DAY]))
     def expire_a_category(self, category, after):
-        chosen = [kept for kept in self.live().values() if kept.category == category]
+        end, chosen = self.clock.now + after, []
+        for kept in self.live(category).values():
+            if kept.category != category:
+                kept.ended_for[category] = end
+            elif end <= kept.until or (kept.value and not kept.personal):
+                chosen.append(kept)
         assert self.cache.expire(category=category, after=after) == len(chosen)
         for kept in chosen:
-            kept.until = self.clock.now + after
+            kept.until = end
 
     @precondition(lambda self: self.served)
     @rule(back=st.integers(1, 3))

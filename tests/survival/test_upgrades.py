@@ -1,6 +1,12 @@
+import json
+
+import numpy as np
 import pytest
+from click.testing import CliRunner
 
 from sqlitecache import Cache, CacheFileError
+from sqlitecache._cli import main
+from sqlitecache._semantic.risk import Learner
 
 from ..helpers import ask, checked, is_cached, python, sql, wait_until
 from . import first_format
@@ -76,3 +82,39 @@ def test_a_running_bot_lets_go_of_a_file_that_a_newer_release_upgrades(quick_upk
     sql(path, "PRAGMA user_version = 999")
     wait_until(lambda: "newer release" in caplog.text)
     assert ask(cache, "q", "from the model").value == "from the model"
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        *("list", "stats", "alerts", "metrics", "check", "review --json", "explain hello --task classify"),
+        *("expire --task faq --dry-run", "erase --all --dry-run", "report -o {}/page.html", "export {}/all.csv"),
+        "backup {}/copy.db",
+    ],
+)
+def test_inspecting_leaves_an_older_format_as_it_is(path, tmp_path, clock, command):
+    first_format.restore(path)
+    before = path.read_bytes()
+    done = CliRunner().invoke(main, [*command.format(tmp_path).split(), "--db", str(path)], obj=clock)
+    assert done.exit_code == 0, done.output
+    assert command != "list" or "when do you open" in done.output
+    assert (path.read_bytes(), list(tmp_path.glob("cache.db-*"))) == (before, [])
+    assert all(sql(file, "PRAGMA user_version") == [(1,)] for file in tmp_path.glob("*.db"))
+
+
+def test_what_was_learned_carries_over_to_another_set_of_features(path, open_cache):
+    first_format.restore(path)
+    ((released,),) = sql(path, "SELECT state FROM learners")
+    open_cache().close()
+    ((upgraded,),) = sql(path, "SELECT state FROM learners")
+    header, _, body = upgraded.partition(b"\n")
+    assert body == released
+
+    centres = json.loads(header[1:])
+    centres = {"dropped" if name == "length" else name: centre for name, centre in centres.items()}
+    centres["margin"] -= 1
+    same, other = Learner(upgraded), Learner(header[:1] + json.dumps(centres).encode() + b"\n" + body)
+    assert other.lessons == same.lessons > 0
+    changed = other._state["weights"] - same._state["weights"]
+    assert changed[0] == pytest.approx(same._state["weights"][1], abs=0.05)
+    assert np.count_nonzero(changed[1:]) == 1

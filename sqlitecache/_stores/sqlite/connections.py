@@ -5,6 +5,7 @@ import functools
 import importlib.util
 import os
 import queue
+import tempfile
 import threading
 import time
 from collections.abc import Iterator, Mapping
@@ -13,7 +14,7 @@ from typing import Any
 
 import apsw
 
-from ..._rules.forks import ForkAware
+from ..._rules.forks import ForkAware, notice_fork
 from ..._rules.outputs import companions
 from ..interface import CacheFileError, Store, StoreError
 from . import files, schema
@@ -45,11 +46,13 @@ class Connections(ForkAware, Store):
     write has gone through, so that a locked file delays a bot once.
     """
 
-    def __init__(self, path: str | os.PathLike[str], create: bool, patience: float) -> None:
+    def __init__(self, path: str | os.PathLike[str], create: bool, patience: float, inspect: bool) -> None:
         if os.fspath(path) in ("", ":memory:"):
             raise CacheFileError(f"{path!r} names no file: for a throwaway cache, use a temporary folder")
         self.path = Path(path).expanduser().absolute()
-        self._create = create
+        self._create, self._inspect = create, inspect
+        self._copy: tempfile.TemporaryDirectory[str] | None = None  # holds an upgraded copy of an older file
+        self._inherited: list[object] = []
         self._patience = patience
         self._jammed = False
         self._must_reopen = False
@@ -58,6 +61,8 @@ class Connections(ForkAware, Store):
         super().__init__()
 
     def start_afresh(self) -> None:
+        if self._files:
+            self._close_inherited()
         self._write_lock = threading.RLock()
         self._pool_lock = threading.RLock()
         self._writer: apsw.Connection | None = None
@@ -125,6 +130,14 @@ class Connections(ForkAware, Store):
             finally:
                 self._write_lock.release()
 
+    @contextlib.contextmanager
+    def as_it_is(self) -> Iterator[apsw.Connection]:
+        """Lend a connection outside a transaction to the file itself, never to its upgraded copy."""
+        with self._translating_faults(), contextlib.closing(self._connect(self.path)) as db:
+            db.set_busy_handler(self._waiting())
+            files.write_log_on_close(db, allowed=not companions(self.path)[0].exists())
+            yield db
+
     def open(self) -> None:
         with self._write_lock:
             replaced = self._files is not None and self._files.were_replaced()
@@ -154,6 +167,8 @@ class Connections(ForkAware, Store):
     def close(self) -> None:
         self.closed = True
         self.disconnect()
+        if self._copy:
+            self._copy.cleanup()
 
     def before_fork(self) -> None:
         # A connection carried across a fork loses writes, even if the child only closes it.
@@ -161,6 +176,17 @@ class Connections(ForkAware, Store):
         self.disconnect()
         self._write_lock.acquire()
         self.disconnect()  # a writer may have come in between
+
+    def _close_inherited(self) -> None:
+        """After a fork that gave no warning. Until these are closed, SQLite thinks it holds the parent's locks."""
+        inherited = [self._writer, *(self._idle.get() for _ in range(self._idle.qsize()))]
+        if len(inherited) > self._readers and self._write_lock.acquire(blocking=False):
+            for db in filter(None, inherited):
+                files.write_log_on_close(db, allowed=False)
+                db.close(force=True)
+        else:  # one was in use, and closing it could undo what the parent is writing
+            self._inherited += inherited
+        self._files = None
 
     def after_fork(self) -> None:
         self._write_lock.release()
@@ -201,6 +227,8 @@ class Connections(ForkAware, Store):
     def _open_writer(self, waiting: "_Waiting") -> apsw.Connection:
         if self.closed:
             raise StoreError(f"{self.path}: the cache is closed")
+        if self._inherited:
+            raise StoreError(f"{self.path}: this process was forked while the file was in use; restart it")
         files.find_or_create(self.path, create=self._create)
         has_log = companions(self.path)[0].exists()
         with contextlib.ExitStack() as on_failure:
@@ -212,7 +240,14 @@ class Connections(ForkAware, Store):
                     raise CacheFileError(f"{self.path} is empty, not a sqlitecache file")
                 with contextlib.suppress(PermissionError):
                     self.path.chmod(0o600)
-            _switch_to_wal(db, waiting)
+            if not self._inspect:
+                _switch_to_wal(db, waiting)
+            elif schema.next_step(db) and not self._copy:
+                self._copy = tempfile.TemporaryDirectory(prefix="sqlitecache-")
+                copy = apsw.Connection(str(self._opened))
+                with contextlib.closing(copy), copy.backup("main", db, "main") as backup:
+                    backup.step()
+                return self._open_writer(waiting)
             while schema.next_step(db):
                 with _transaction(db, "BEGIN IMMEDIATE"):
                     # Asked again under the lock: another process may have taken the step.
@@ -223,13 +258,17 @@ class Connections(ForkAware, Store):
                 " PRAGMA wal_autocheckpoint = 8000; PRAGMA journal_size_limit = 4000000"
             ).fetchall()
             schema.prepare_writer(db)
-            files.write_log_on_close(db, allowed=True)
-            self._files = files.OpenFiles(self.path, db)
+            files.write_log_on_close(db, allowed=not (self._inspect and has_log))
+            self._files = files.OpenFiles(self._opened, db)
             on_failure.pop_all()
         return db
 
-    def _connect(self) -> apsw.Connection:
-        db = apsw.Connection(str(self.path), flags=apsw.SQLITE_OPEN_READWRITE)
+    @property
+    def _opened(self) -> Path:
+        return Path(self._copy.name, self.path.name) if self._copy else self.path
+
+    def _connect(self, path: Path | None = None) -> apsw.Connection:
+        db = apsw.Connection(str(path or self._opened), flags=apsw.SQLITE_OPEN_READWRITE)
         files.write_log_on_close(db, allowed=False)  # only the writer knows whether that is safe
         # Found, not imported: importing sqlite_vec brings in NumPy, which exact-only callers never need.
         package = importlib.util.find_spec("sqlite_vec")
@@ -245,6 +284,7 @@ class Connections(ForkAware, Store):
 
     @contextlib.contextmanager
     def _translating_faults(self) -> Iterator[None]:
+        notice_fork()
         try:
             yield
         except _FAULTS as error:

@@ -2,14 +2,14 @@
 
 import json
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 
 from apsw import Connection
 
 from ..._rules.events import Event, period_of
 from ..._rules.keys import ResultId
-from ..._rules.stored import Entry, Erased, Example, Sample, Selection, Trace, Words
-from ..interface import Revision, StoreError
+from ..._rules.stored import Caution, Covers, Entry, Erased, Example, Sample, Selection, Trace, Words
+from ..interface import KEEP_COMPLAINTS, Revision, StoreError
 from . import entries, examples, tallies, upkeep
 from .connections import Connections, rows
 
@@ -20,15 +20,25 @@ _SIBLINGS = 10
 _WORDS = "scope, asker, category, question"
 _ANSWERS = {"entries": "value, envelope", "examples": "value"}
 _LISTED = "(SELECT value FROM json_each(?))"
+_MAY_BE_PROLONGED = f"(NOT negative AND answer_type != 'personal' AND NOT cautions & {Caution.TIMELY})"
+_NOTE_EXPIRY = """INSERT INTO orders (at, deadline, category, task, model, scope, slot)
+                  VALUES (:now, :deadline, :category, :task, :model, :scope, :slot)"""
+# It replaces an earlier one, unless that has taken effect and this one has not.
+_END_CATEGORY = """
+DELETE FROM ended_categories
+WHERE (category, task, model) IS (:category, :task, :model) AND (:deadline <= :now OR deadline > :now);
+INSERT INTO ended_categories VALUES (:category, (SELECT max(seq) FROM orders), :now, :deadline, :task, :model)"""
 _SAMPLES = f"SELECT {', '.join(Sample._fields)} FROM served"
 
 
 class Corrections(Connections):
     def expire(self, selection: Selection, now: float, deadline: float) -> int:
         (chosen, bindings), (evidence, more) = entries.where(selection), entries.where(selection, "entry_id")
-        bindings |= more | {"now": now, "deadline": deadline}
+        bindings |= more | selection._asdict() | {"now": now, "deadline": deadline}
+        bindings |= {"id": selection.id and selection.id.entry_id, "slot": selection.id and selection.id.origin}
         with self.write_durably() as db:
-            db.execute(f"UPDATE entries SET valid_until = :deadline WHERE +valid_until > :now AND {chosen}", bindings)
+            moved = f"+valid_until > :now AND (valid_until >= :deadline OR {_MAY_BE_PROLONGED}) AND {chosen}"
+            db.execute(f"UPDATE entries SET valid_until = :deadline WHERE {moved}", bindings)
             touched = db.changes()
             if deadline <= now:  # those that only look expired, to a clock that is ahead, must not come back with it
                 db.execute(f"UPDATE entries SET valid_until = 0 WHERE +valid_until > 0 AND {chosen}", bindings)
@@ -39,10 +49,9 @@ class Corrections(Connections):
                     f" forget_at = iif(live_until > :now, :deadline, min(forget_at, :deadline)) WHERE {evidence}",
                     bindings,
                 )
-            db.execute(
-                "INSERT INTO orders (at, deadline, category, task, model, scope, slot) VALUES (?, ?, ?, ?, ?, ?, ?)",
-                (now, deadline, *selection._replace(id=None)[:-1], selection.id and selection.id.origin),
-            )
+            db.execute(_NOTE_EXPIRY, bindings)
+            if selection.category and not (selection.id or selection.scope):
+                db.execute(_END_CATEGORY, bindings)
         return touched
 
     def judge(self, result: ResultId, event: Event, now: float, revise: Revision) -> bool:
@@ -63,6 +72,17 @@ class Corrections(Connections):
                     db.execute(f"{ending} WHERE slot = ?", (example.slot,))
         return True
 
+    def withdraw(self, result: ResultId) -> bool:
+        with self.write_durably() as db:
+            db.execute("DELETE FROM complaints WHERE slot = ? AND tag = ?", (result.asked, result.tag))
+            if withdrawn := bool(db.changes()):
+                db.execute(
+                    """UPDATE entries SET complaints = max(complaints - 1, 0) WHERE slot = ? AND id = ?;
+                       UPDATE served SET verdict = NULL WHERE id = ?""",
+                    (result.origin, result.entry_id, str(result)),
+                )
+        return withdrawn
+
     def trace(self, result: ResultId) -> Trace:
         with self.read() as db:
             entry, pattern = entries.get(db, result.origin), f"{result.entry_id}-*"
@@ -74,9 +94,7 @@ class Corrections(Connections):
         chosen = "verdict IS NULL AND at >= ?2 AND (?1 IS NULL OR task = ?1)"
         return [id for (id,) in self.query(f"SELECT id FROM served WHERE {chosen} ORDER BY random()", (task, since))]
 
-    def erase(
-        self, covers: Callable[[Words], bool] | Collection[int], revise: Revision, now: float, *, dry_run: bool
-    ) -> Erased:
+    def erase(self, covers: Covers, revise: Revision, now: float, *, dry_run: bool) -> Erased:
         if not dry_run:
             # First, so that no request from before can add a row behind the scan. It names nobody, unlike older ones.
             with self.write() as db:
@@ -91,12 +109,14 @@ class Corrections(Connections):
                     _delete(db, slots[start : start + _SLOTS_PER_TRANSACTION], revise)
             with self.write() as db:
                 db.execute(f"DELETE FROM served WHERE id IN {_LISTED}", (json.dumps(samples),))
+                if callable(covers):
+                    _erase_categories(db, covers)
             self._scrub()  # even if nothing matched: expired rows, or an interrupted erasure, may have left bytes
         return erased
 
-    def forget_learners(self) -> None:
+    def forget(self) -> None:
         with self.write() as db:
-            db.execute("DELETE FROM learners")
+            db.execute("DELETE FROM learners; DELETE FROM details")
 
     def _scrub(self) -> None:
         """Rewrite the file and empty its log: a page split leaves copies of rows that `secure_delete` never sees."""
@@ -129,7 +149,8 @@ def _sample(db: Connection, result: ResultId) -> Sample | None:
 
 def _add_complaint(db: Connection, result: ResultId, now: float) -> bool:
     """Stop an answer for the question that got it. Return False if that had been done already."""
-    db.execute("INSERT OR IGNORE INTO complaints VALUES (?, ?, ?)", (result.asked, result.tag, now))
+    again = f"ON CONFLICT DO UPDATE SET at = ?3 WHERE at <= ?3 - {KEEP_COMPLAINTS}"
+    db.execute(f"INSERT INTO complaints VALUES (?1, ?2, ?3) {again}", (result.asked, result.tag, now))
     if not db.changes():
         return False
     own_entry = result._replace(origin=result.asked)
@@ -138,7 +159,7 @@ def _add_complaint(db: Connection, result: ResultId, now: float) -> bool:
     return True
 
 
-def _covered(db: Connection, covers: Callable[[Words], bool] | Collection[int]) -> tuple[list[int], list[str]]:
+def _covered(db: Connection, covers: Covers) -> tuple[list[int], list[str]]:
     """Return the slots and the samples' ids. It streams, since the file may be larger than memory."""
     if callable(covers):
         tables = (db.execute(f"SELECT slot, {_WORDS}, {answer} FROM {table}") for table, answer in _ANSWERS.items())
@@ -153,10 +174,22 @@ def _covered(db: Connection, covers: Callable[[Words], bool] | Collection[int]) 
     return sorted(slots), samples
 
 
+def _erase_categories(db: Connection, covers: Callable[[Words], bool]) -> None:
+    """A bot may have used a customer's id as a category. Its counts stay, under no category."""
+    for (name,) in rows(db, "SELECT category FROM counts UNION SELECT category FROM ended_categories"):
+        if name and covers(Words(None, "", name, "")):
+            db.execute(
+                """INSERT INTO counts SELECT period, task, '', event, n FROM counts WHERE category = :name
+                   ON CONFLICT DO UPDATE SET n = n + excluded.n;
+                   DELETE FROM counts WHERE category = :name; DELETE FROM ended_categories WHERE category = :name""",
+                {"name": name},
+            )
+
+
 def _delete(db: Connection, slots: list[int], revise: Revision) -> None:
     listed = (json.dumps(slots),)
     groups = rows(db, f"SELECT DISTINCT pool, answer FROM examples WHERE slot IN {_LISTED}", listed)
-    for table in _ANSWERS:
+    for table in (*_ANSWERS, "details"):
         db.execute(f"DELETE FROM {table} WHERE slot IN {_LISTED}", listed)
     for pool, group in groups:
         examples.revise_group(db, pool, group, revise)

@@ -1,27 +1,35 @@
 """Storing and finding entries, and the routes that they lie on."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 from apsw import Connection
 
 from ..._rules.keys import Route, answer_tag
+from ..._rules.requests import Request
 from ..._rules.stored import Entry, History, Hit, KnownRoute, Pool, Selection, Write, Written
+from ..._rules.values import UNANSWERABLE
+from ..interface import KEEP_COMPLAINTS
 from . import examples
 from .connections import Connections, rows
 
 # An entry from further in the future than this was stored before the clock was set back.
 _CLOCK_SLACK = 300
-_LIVE = f"valid_until > ?1 AND entries.created_at < ?1 + {_CLOCK_SLACK}"
-_FIND = f"SELECT {', '.join(Hit._fields)} FROM entries WHERE {_LIVE} AND slot = ?2 AND key = ?3"
+# ?1 is the time, and ?2 the request's category.
+_LIVE = f"""valid_until > ?1 AND entries.created_at < ?1 + {_CLOCK_SLACK} AND (?2 IS NULL OR ?2 IS entries.category
+    OR NOT EXISTS (SELECT 1 FROM ended_categories AS ended WHERE ended.category = ?2 AND seq > last_expiry
+        AND deadline <= ?1 AND coalesce(ended.task = entries.task, 1) AND coalesce(ended.model = entries.model, 1)))"""
+_FLAG = f'"{UNANSWERABLE}'
+_FIRST_FORMAT_FLAGS = ('"label"', '"factual"', '"open"', '"personal"')
+_FIND = f"SELECT {', '.join(Hit._fields)} FROM entries WHERE {_LIVE} AND slot = ?3 AND key = ?4"
 _HISTORY = f"""
-SELECT EXISTS (SELECT 1 FROM entries WHERE slot = ?2) OR EXISTS (SELECT 1 FROM examples WHERE slot = ?2),
-       EXISTS (SELECT 1 FROM complaints WHERE slot = ?2),
-       (SELECT coalesce(max(seq), 0) FROM orders),
-       (SELECT has_examples FROM routes WHERE (task, model, prompt_version, params) = (?4, ?5, ?6, ?7)),
+SELECT EXISTS (SELECT 1 FROM entries WHERE slot = ?3) OR EXISTS (SELECT 1 FROM examples WHERE slot = ?3),
+       EXISTS (SELECT 1 FROM complaints WHERE slot = ?3 AND at > ?1 - {KEEP_COMPLAINTS}),
+       (SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'orders'),
+       (SELECT has_examples FROM routes WHERE (task, model, prompt_version, params) = (?5, ?6, ?7, ?8)),
        (SELECT json_group_array(json_array(task, model, prompt_version, params) ORDER BY used_at DESC) FROM routes
-        WHERE task = ?4 AND params = ?7 AND (model, prompt_version) != (?5, ?6)),
+        WHERE task = ?5 AND params = ?8 AND (model, prompt_version) != (?6, ?7)),
        live.*
 FROM (SELECT 1) LEFT JOIN ({_FIND}) AS live"""
 _COLUMNS = ", ".join(f"entries.{name}" for name in Entry._fields)
@@ -31,12 +39,12 @@ _PUT = (
     f"INSERT INTO entries ({', '.join(Entry._fields)}) VALUES ({', '.join('?' * len(Entry._fields))})"
     f" ON CONFLICT DO UPDATE SET calls = calls + 1, {_RENEWED}"
 )
-_BARRED_FROM = """
+_BARRED_FROM = f"""
 SELECT min(deadline) FROM (
     SELECT deadline FROM orders WHERE seq > ?1
     AND (category IS NULL OR category = ?2) AND (task IS NULL OR task = ?3)
     AND (model IS NULL OR model = ?4) AND (scope IS NULL OR scope = ?5) AND (slot IS NULL OR slot = ?6)
-    UNION ALL SELECT 0.0 FROM complaints WHERE slot = ?6 AND tag = substr(?7, 17))"""
+    UNION ALL SELECT 0.0 FROM complaints WHERE slot = ?6 AND tag = substr(?7, 17) AND at > ?8 - {KEEP_COMPLAINTS})"""
 # An operator's file counts as no use, and a bot's own settings stay.
 _NOTE_ROUTE = """
 INSERT INTO routes VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE
@@ -46,16 +54,18 @@ SET has_examples = has_examples OR excluded.has_examples, uses = uses + excluded
 
 
 class Entries(Connections):
-    def find(self, slot: int, key: bytes, now: float) -> Hit | None:
-        found = self.read_at_once(_FIND, (now, slot, key))
-        return _intact(tuple.__new__(Hit, found[0])) if found else None  # twice as quick as Hit(...)
+    def find(self, request: Request, now: float) -> Hit | None:
+        found = self.read_at_once(_FIND, (now, request.options.category, request.slot, request.key))
+        return hit if found and is_intact(hit := tuple.__new__(Hit, found[0])) else None  # twice as quick as Hit(...)
 
-    def history(self, slot: int, key: bytes, route: Route, now: float, *, wait: bool = True) -> History | None:
-        if not (found := (self.query if wait else self.read_at_once)(_HISTORY, (now, slot, key, *route))):
+    def history(self, request: Request, now: float, *, wait: bool = True) -> History | None:
+        bindings = (now, request.options.category, request.slot, request.key, *request.options.route)
+        if not (found := (self.query if wait else self.read_at_once)(_HISTORY, bindings)):
             return None
-        had_entry, complained, last_expiry, has_examples, others, *hit = found[0]
+        had_entry, complained, last_expiry, has_examples, others, *live = found[0]
         versions = [Route(*other) for other in json.loads(others)[:2]] if others != "[]" else ()
-        return History(_intact(Hit(*hit)), bool(had_entry), bool(complained), last_expiry, bool(has_examples), versions)
+        hit = Hit(*live) if live[0] and is_intact(Hit(*live)) else None
+        return History(now, hit, bool(had_entry), bool(complained), last_expiry, bool(has_examples), versions)
 
     def entry(self, slot: int) -> Entry | None:
         with self.read() as db:
@@ -64,18 +74,25 @@ class Entries(Connections):
     def live_entries(self, pool: Pool, group: int, slots: Sequence[int], more: int, now: float) -> list[Entry]:
         found = self.query(
             f"""SELECT {_COLUMNS} FROM (
-                    SELECT value AS slot FROM json_each(?4) UNION ALL SELECT * FROM (
-                        SELECT slot FROM examples WHERE pool = ?2 AND answer = ?3 AND live_until > ?1
-                        ORDER BY live_until DESC LIMIT ?5))
+                    SELECT value AS slot FROM json_each(?5) UNION ALL SELECT * FROM (
+                        SELECT slot FROM examples WHERE pool = ?3 AND answer = ?4 AND live_until > ?1
+                        ORDER BY live_until DESC LIMIT ?6))
                 CROSS JOIN examples USING (slot) CROSS JOIN entries USING (slot)
-                WHERE +pool = ?2 AND +answer = ?3 AND +live_until > ?1 AND id = entry_id AND {_LIVE}""",
-            (now, pool.id, group, json.dumps(slots), more),
+                WHERE +pool = ?3 AND +answer = ?4 AND +live_until > ?1 AND id = entry_id AND {_LIVE}""",
+            (now, pool.category, pool.id, group, json.dumps(slots), more),
         )
-        return [entry for entry in map(Entry._make, dict.fromkeys(found)) if is_intact(entry.id, entry.value)]
+        return [entry for entry in map(Entry._make, dict.fromkeys(found)) if is_intact(entry)]
 
     def commit(self, writes: Sequence[Write], last_expiry: int) -> list[Written | None]:
         with self.write() as db:
             return [_commit(db, write, last_expiry) for write in writes]
+
+    def note_details(self, digests: Collection[int], slot: int, enough: int, now: float) -> bool:
+        others = "SELECT count(*) FROM details WHERE digest = ? AND slot != ?"
+        with self.write() as db:
+            rare = [digest for digest in digests if db.execute(others, (digest, slot)).get < enough - 1]
+            db.executemany("REPLACE INTO details VALUES (?, ?, ?)", [(digest, slot, now) for digest in rare])
+        return not rare
 
     def entries(self, selection: Selection, live_at: float | None, limit: int) -> list[Entry]:
         chosen, bindings = where(selection)
@@ -91,7 +108,7 @@ class Entries(Connections):
         with self.read() as db:
             ordered = f"WHERE +valid_until > :now AND {chosen} ORDER BY task, category, created_at, question"
             for (slot,) in rows(db, f"SELECT slot FROM entries {ordered}", bindings | {"now": now}):
-                if (entry := get(db, slot)) and is_intact(entry.id, entry.value):
+                if (entry := get(db, slot)) and is_intact(entry):
                     yield entry
 
     def live_counts(self, selection: Selection, now: float) -> dict[tuple[str, str], int]:
@@ -121,13 +138,12 @@ class Entries(Connections):
         return {Route(*route): (n, question) for *route, n, question, _ in found}
 
 
-def is_intact(entry_id: object, value: object) -> bool:
-    """SQLite keeps no checksums, but an id ends in one of its answer."""
-    return isinstance(entry_id, str) and isinstance(value, str) and entry_id.endswith(answer_tag(value))
-
-
-def _intact(hit: Hit) -> Hit | None:
-    return hit if is_intact(hit.id, hit.value) else None
+def is_intact(entry: Entry | Hit) -> bool:
+    """SQLite keeps no checksums, but an id ends in one of its answer, and a flag's answer says that it is one."""
+    value = entry.value
+    if not (type(value) is type(entry.id) is str and entry.id.endswith(answer_tag(value))):
+        return False
+    return entry.negative == value.startswith(_FLAG) or (entry.negative == 1 and value in _FIRST_FORMAT_FLAGS)
 
 
 def get(db: Connection, slot: int) -> Entry | None:
@@ -144,8 +160,8 @@ def where(selection: Selection, id_column: str = "id") -> tuple[str, dict[str, A
 
 
 def _commit(db: Connection, write: Write, last_expiry: int) -> Written | None:
-    entry, replaced = write.entry, False
-    about = (entry.category, entry.task, entry.model, entry.scope, entry.slot, entry.id)
+    entry, replaced = write.entry._replace(last_expiry=last_expiry), False
+    about = (entry.category, entry.task, entry.model, entry.scope, entry.slot, entry.id, entry.created_at)
     if (deadline := db.execute(_BARRED_FROM, (last_expiry, *about)).get) is not None:
         if deadline <= entry.created_at:
             return None

@@ -9,10 +9,13 @@ from apsw import Connection
 from ..._rules.stored import Entry, Example, Learned, Lesson, Neighbour, Neighbourhood, Pool
 from ..interface import Revision
 from .connections import Connections, rows
+from .schema import MOVE_VECTORS, SMALL_POOL
 
 _RADIUS = 400  # bits that differ, of 1,024; unrelated texts differ in about half
 _COLUMNS = ", ".join(Example._fields).replace("group", "answer")
 _NEIGHBOUR = ", ".join(f"examples.{name}" for name in Neighbour._fields).replace("group", "answer")
+_SAVE_LEARNER = """INSERT INTO learners VALUES (?1, ?2, ?3, 1)
+                   ON CONFLICT DO UPDATE SET updated_at = ?2, state = ?3, lessons = lessons + 1"""
 _IN_GROUP = "FROM examples WHERE pool = ?1 AND answer = ?2"
 
 
@@ -45,8 +48,9 @@ def _nearest(db: Connection, bindings: dict[str, Any], *, live: bool) -> list[Ne
         return list(map(Neighbour._make, found))
 
     # A small pool, such as one customer's, is quicker to read whole than to find among the task's vectors.
-    if db.execute("SELECT count(*) <= :k FROM (SELECT 1 FROM examples WHERE pool = :pool LIMIT :k + 1)", bindings).get:
-        return among("SELECT slot FROM examples WHERE pool = :pool AND live_until > :after")
+    if not rows(db, f"SELECT 1 FROM examples WHERE pool = :pool LIMIT 1 OFFSET {SMALL_POOL}", bindings):
+        closest = "ORDER BY vec_distance_hamming(vec_bit(bits), vec_bit(:bits)) LIMIT :k"
+        return among(f"SELECT slot FROM examples WHERE pool = :pool AND live_until > :after {closest}")
     search = (
         "SELECT rowid AS slot FROM vectors WHERE bits MATCH vec_bit(:bits) AND k = :k AND task = :task"
         f" AND pool = :pool {'AND live_until > :after' if live else ''}"
@@ -70,12 +74,15 @@ def learn(db: Connection, lesson: Lesson, entry: Entry) -> None:
     if example := update.example:  # its vector follows by trigger
         example = example._replace(live_until=min(example.live_until, entry.valid_until))
         db.execute(f"INSERT INTO examples ({_COLUMNS}) VALUES ({', '.join('?' * len(example))})", example)
+        first = rows(db, f"SELECT slot FROM examples WHERE pool = ? LIMIT {SMALL_POOL + 2}", (pool,))
+        if len(first) == SMALL_POOL + 1:  # from now on the pool is searched
+            db.execute(MOVE_VECTORS, {"slots": json.dumps([slot for (slot,) in first])})
     for group, state in update.groups.items():
         _save_state(db, pool, group, state)
     if update.outdated is not None:
         db.execute(f"DELETE {_IN_GROUP}", (pool, update.outdated))
     if update.learner:
-        db.execute("REPLACE INTO learners VALUES (?, ?, ?)", (lesson.pool.learner, entry.created_at, update.learner))
+        db.execute(_SAVE_LEARNER, (lesson.pool.learner, entry.created_at, update.learner))
 
 
 def revise_group(db: Connection, pool: int, group: int, revise: Revision) -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 from apsw import Connection
 
 from ..._rules.outputs import private_output
-from ..._rules.stored import Health
+from ..._rules.stored import Health, Hit
 from . import entries
 from .connections import Connections, rows
 from .upkeep import ORPHAN_VECTORS
@@ -14,7 +14,8 @@ _VECTOR_CHECKS = {
     "vectors that belong to no row (`sqlitecache prune` removes them)": ORPHAN_VECTORS,
     "rows without a vector": "SELECT slot FROM examples WHERE slot NOT IN (SELECT rowid FROM vectors_rowids)",
     "vectors that differ from their rows": """SELECT slot FROM vectors CROSS JOIN examples ON slot = vectors.rowid
-        WHERE (+vectors.task, +vectors.pool, +vectors.bits) IS NOT (examples.task, examples.pool, examples.bits)""",
+        WHERE (+vectors.pool, +vectors.bits) IS NOT (examples.pool, examples.bits)
+        OR +vectors.task NOT IN (examples.task, '')""",
 }
 _EXAMPLES_OF_OTHER_ANSWERS = "SELECT slot FROM examples JOIN entries USING (slot) WHERE entry_id != id"
 
@@ -35,7 +36,7 @@ class Checks(Connections):
             )
 
     def back_up(self, target: Path, *, overwrite: bool) -> None:
-        with private_output(target, self.path, overwrite=overwrite, backup=True) as draft, self.maintain() as db:
+        with private_output(target, self.path, overwrite=overwrite, backup=True) as draft, self.as_it_is() as db:
             db.execute("VACUUM main INTO ?", (str(draft),))
 
 
@@ -45,5 +46,6 @@ def _count(db: Connection, query: str) -> int:
 
 def _damaged_answers(db: Connection) -> int:
     # As bytes, since damaged text may not decode, and row by row, since the answers may not fit in memory.
-    stored = db.execute("SELECT CAST(id AS BLOB), CAST(value AS BLOB) FROM entries")
-    return sum(not entries.is_intact(*(column.decode(errors="replace") for column in row)) for row in stored)
+    stored = db.execute("SELECT CAST(id AS BLOB), CAST(value AS BLOB), negative FROM entries")
+    texts = ((id.decode(errors="replace"), value.decode(errors="replace"), flag) for id, value, flag in stored)
+    return sum(not entries.is_intact(Hit(*text, None, 0, None, 0)) for text in texts)

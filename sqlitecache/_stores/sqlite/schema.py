@@ -12,12 +12,22 @@ APPLICATION_ID = int.from_bytes(b"SQCa")
 _PACKAGED = Path(__file__).with_name("migrations")
 MIGRATIONS = _PACKAGED if _PACKAGED.is_dir() else Path(__file__).parents[3] / "migrations"
 
+SMALL_POOL = 48  # examples: it is read whole, never searched
+# Each partition costs a chunk of 150 KB, so the vectors of small pools share one.
+_PARTITION = f"iif(EXISTS (SELECT 1 FROM examples WHERE pool = {{0}}.pool LIMIT 1 OFFSET {SMALL_POOL}), {{0}}.task, '')"
+# Puts the vectors of some slots in the newest chunk of the partition that they now belong to.
+MOVE_VECTORS = f"""
+DELETE FROM vectors WHERE rowid IN (SELECT value FROM json_each(:slots));
+INSERT INTO vectors (rowid, task, pool, live_until, bits)
+SELECT slot, {_PARTITION.format("moved")}, pool, live_until, vec_bit(bits) FROM examples AS moved
+WHERE slot IN (SELECT value FROM json_each(:slots))"""
+
 # Temporary, so that a process without sqlite-vec can still write to `examples`.
-_KEEP_VECTORS_IN_STEP = """
+_KEEP_VECTORS_IN_STEP = f"""
 CREATE TEMP TRIGGER vector_added AFTER INSERT ON main.examples BEGIN
     DELETE FROM vectors WHERE rowid = new.slot;
     INSERT INTO vectors (rowid, task, pool, live_until, bits)
-    VALUES (new.slot, new.task, new.pool, new.live_until, vec_bit(new.bits));
+    VALUES (new.slot, {_PARTITION.format("new")}, new.pool, new.live_until, vec_bit(new.bits));
 END;
 CREATE TEMP TRIGGER vector_changed AFTER UPDATE OF live_until ON main.examples BEGIN
     UPDATE vectors SET live_until = new.live_until WHERE rowid = new.slot;

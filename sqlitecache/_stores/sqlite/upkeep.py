@@ -11,8 +11,9 @@ from apsw import Connection
 
 from ..._rules.outputs import companions
 from ..._rules.policy import DAY, HOUR
-from ..interface import KEEP_HOURLY_STATISTICS
+from ..interface import KEEP_COMPLAINTS, KEEP_HOURLY_STATISTICS
 from .connections import Connections, rows
+from .schema import MOVE_VECTORS, SMALL_POOL
 
 KEEP_EXPIRED = HOUR  # so that a fresh complaint can still be traced
 KEEP_STATISTICS = 90 * DAY
@@ -27,6 +28,19 @@ _STEADY_FOR = 2 * HOUR  # until a clock is believed with no traffic to vouch for
 _STEP = 64  # rows
 _SPARSE_CHUNK = 256  # vectors, of the 1,024 that a chunk holds
 
+# Over the cap, each of these keeps only its share of it: (key, share, about the bytes of a row, the most useful first).
+_SHARES = {
+    "learners": ("id", 0.2, 9000, f"updated_at + {DAY} * log2(lessons) DESC"),
+    "routes": ("task, params, model, prompt_version", 0.04, 600, f"used_at + {DAY} * (uses > 1) DESC"),
+    "complaints": ("slot, tag", 0.04, 40, "at DESC"),
+    "counts": ("period, task, category, event", 0.04, 80, "period DESC, n DESC"),
+    "latencies": ("period, task, hit, bucket", 0.04, 60, "period DESC, n DESC"),
+    "totals": ("task, event", 0.02, 60, "n DESC"),
+    "details": ("digest, slot", 0.02, 40, "at DESC"),
+    "orders": ("seq", 0.02, 80, "seq DESC"),
+    "ended_categories": ("category, seq", 0.02, 80, "seq DESC"),
+}
+
 ORPHAN_VECTORS = "SELECT rowid FROM vectors_rowids WHERE rowid NOT IN (SELECT slot FROM examples)"
 
 Steps = Iterator[None]
@@ -40,14 +54,15 @@ class Upkeep(Connections):
     def upkeep(self, now: float, max_size: int) -> Steps:
         self.query("PRAGMA wal_checkpoint(PASSIVE)")  # so that no request has to move the log into the file
         sure = self._time_surely_reached(now)
-        yield from _sweep(self, now, max_size, expired_by=sure)
+        yield from _sweep(self, sure)
         if abs(now - self._tidied_at) >= _TIDY_EVERY:
             yield from _tidy(self, sure)
             self._tidied_at = now
+        yield from _shrink(self, now, max_size)
 
     def prune(self, now: float, max_size: int) -> tuple[int, int]:
         before = self._size_on_disk()
-        for _ in itertools.chain(_sweep(self, now, max_size, expired_by=now), _tidy(self, now)):
+        for _ in itertools.chain(_sweep(self, now), _tidy(self, now), _shrink(self, now, max_size)):
             pass
         with self.maintain() as db:
             compact(db)
@@ -69,17 +84,20 @@ class Upkeep(Connections):
         return min(now, float(hours[-1][0] + HOUR)) if hours else 0.0
 
 
-def _sweep(store: Connections, now: float, max_size: int, *, expired_by: float) -> Steps:
-    """Remove what has expired, then evict down to `max_size` bytes."""
-    yield from _delete(store, "entries", "valid_until <= ?", expired_by - KEEP_EXPIRED)
-    yield from _delete(store, "examples", "forget_at <= ?", expired_by)
+def _sweep(store: Connections, now: float) -> Steps:
+    """Remove what has expired."""
+    yield from _delete(store, "entries", "valid_until <= ?", now - KEEP_EXPIRED)
+    yield from _delete(store, "examples", "forget_at <= ?", now)
+
+
+def _shrink(store: Connections, now: float, max_size: int) -> Steps:
     for round_number in itertools.count():
         with store.read() as db:
             if used_bytes(db) <= max_size:
                 return
         with store.write() as db:
-            if not round_number:  # one-off conversations leave a route each, which must not crowd out answers
-                _trim_routes(db)
+            if not round_number:  # what one-off conversations leave behind must not crowd out answers
+                _trim_to_shares(db, max_size)
             elif not _evict(db, now):
                 return
         yield
@@ -168,25 +186,38 @@ def _drop_orphan_vectors(store: Connections) -> Steps:
 def _repack_vectors(store: Connections) -> Steps:
     """Move the vectors of sparse chunks to the newest one: sqlite-vec frees only chunks that are wholly empty."""
     sparse = """SELECT json_group_array(rowid) FROM vectors_rowids
-                WHERE chunk_id NOT IN (SELECT max(chunk_id) FROM vectors_chunks GROUP BY partition00)
+                WHERE chunk_id NOT IN (
+                    SELECT max(chunk_id) FROM vectors_chunks GROUP BY partition00
+                    HAVING partition00 = '' OR partition00 IN (SELECT task FROM examples WHERE slot IN (
+                        SELECT min(slot) FROM examples GROUP BY pool HAVING count(*) > ?)))
                 GROUP BY chunk_id HAVING count(*) < ?"""
-    for (slots,) in store.query(sparse, (_SPARSE_CHUNK,)):
+    for (slots,) in store.query(sparse, (SMALL_POOL, _SPARSE_CHUNK)):
         with store.write() as db:
-            db.execute(
-                """DELETE FROM vectors WHERE rowid IN (SELECT value FROM json_each(:slots));
-                   INSERT INTO vectors (rowid, task, pool, live_until, bits)
-                   SELECT slot, task, pool, live_until, vec_bit(bits) FROM examples
-                   WHERE slot IN (SELECT value FROM json_each(:slots))""",
-                {"slots": slots},
-            )
+            db.execute(MOVE_VECTORS, {"slots": slots})
         yield
+
+
+def _trim_to_shares(db: Connection, max_size: int) -> None:
+    for table, (key, share, row_bytes, useful_first) in _SHARES.items():
+        if db.execute(f"SELECT count(*) FROM {table}").get > (most := int(share * max_size / row_bytes)):
+            excess = f"SELECT {key} FROM {table} ORDER BY {useful_first} LIMIT -1 OFFSET {most}"
+            db.execute(f"DELETE FROM {table} WHERE ({key}) IN ({excess})")
 
 
 def _trim_logs(db: Connection, now: float) -> None:
     db.execute(
         """DELETE FROM orders WHERE at <= :day_ago;
+           DELETE FROM details WHERE at <= :long_ago;
+           DELETE FROM ended_categories WHERE at <= :long_ago
+           AND NOT EXISTS (SELECT 1 FROM entries WHERE last_expiry < seq);
+           DELETE FROM complaints WHERE at <= :complaints_end;
            DELETE FROM complaints WHERE at < (SELECT at FROM complaints ORDER BY at DESC LIMIT 1 OFFSET :complaints)""",
-        {"day_ago": now - DAY, "complaints": MAX_COMPLAINTS},
+        {
+            "day_ago": now - DAY,
+            "long_ago": now - KEEP_STATISTICS,
+            "complaints_end": now - KEEP_COMPLAINTS,
+            "complaints": MAX_COMPLAINTS,
+        },
     )
 
 
