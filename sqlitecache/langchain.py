@@ -3,7 +3,7 @@
 import contextlib
 import threading
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextvars import ContextVar
 from datetime import datetime
 from functools import partial
@@ -20,6 +20,7 @@ from ._cache import Cache
 from ._engine.miss import Miss
 from ._integrations.asking import Asking
 from ._integrations.langchain import generations
+from ._integrations.langchain.callers import Caller, find_caller
 from ._integrations.langchain.prompts import Call
 from ._integrations.settings import RequestOptions, Settings, given_options
 from ._integrations.wrap import check_cache
@@ -51,6 +52,7 @@ class LangChainCache(BaseCache):
 
     The options are those of `get_or_call`; `model` defaults to the one that LangChain names.
     `after_tools=True` also caches replies that are built on tool results.
+    `account` and `ignore_headers` are those of `wrap`.
     """
 
     def __init__(
@@ -67,10 +69,24 @@ class LangChainCache(BaseCache):
         valid_until: datetime | None = None,
         scope: str | int | None = None,
         after_tools: bool = False,
+        account: str | None = None,
+        ignore_headers: Collection[str] = (),
     ) -> None:
         check_cache(cache)
         settings = Settings(
-            task, model, prompt_version, params, answer_type, category, ttl, valid_until, scope, after_tools=after_tools
+            task,
+            model,
+            prompt_version,
+            params,
+            answer_type,
+            category,
+            ttl,
+            valid_until,
+            scope,
+            per_user=False,  # an end user is an argument like any other, and so part of the key
+            after_tools=after_tools,
+            account=account,
+            ignore_headers=ignore_headers,
         )
         self._cache, self._outermost = cache, _Block(settings.checked())
         self._block: ContextVar[_Block] = ContextVar("sqlitecache_options", default=self._outermost)
@@ -88,25 +104,36 @@ class LangChainCache(BaseCache):
             self._block.reset(token)
 
     def lookup(self, prompt: str, llm_string: str) -> list[Generation] | None:
-        started, lookup = perf_counter(), self._describe(prompt, llm_string)
-        return self._serve(lookup, self._cache.engine.begin(lookup.asking.request, started, share=False))
+        started, caller = perf_counter(), find_caller()
+        lookup = self._describe(prompt, llm_string, caller, self._block.get())
+        hit = self._serve(lookup, self._cache.engine.begin(lookup.asking.request, started, share=False))
+        if hit and caller:
+            for chunk in caller.tokens_of(hit, is_async=False):
+                caller.run.on_llm_new_token(chunk.message.content, chunk=chunk)
+        return hit
 
     async def alookup(self, prompt: str, llm_string: str) -> list[Generation] | None:
-        started, lookup = perf_counter(), self._describe(prompt, llm_string)
-        return self._serve(lookup, await self._cache.engine.abegin(lookup.asking.request, started, share=False))
+        started, caller = perf_counter(), find_caller()
+        lookup = self._describe(prompt, llm_string, caller, self._block.get())
+        hit = self._serve(lookup, await self._cache.engine.abegin(lookup.asking.request, started, share=False))
+        if hit and caller:
+            for chunk in caller.tokens_of(hit, is_async=True):
+                await caller.run.on_llm_new_token(chunk.message.content, chunk=chunk)
+        return hit
 
     def update(self, prompt: str, llm_string: str, return_val: Sequence[Generation]) -> None:
-        self._store(prompt, llm_string, return_val, self._block.get())
+        self._store(prompt, llm_string, return_val, find_caller(), self._block.get())
 
     async def aupdate(self, prompt: str, llm_string: str, return_val: Sequence[Generation]) -> None:
-        await self._cache.engine.driver.offload(partial(self._store, prompt, llm_string, return_val, self._block.get()))
+        store = partial(self._store, prompt, llm_string, return_val, find_caller(), self._block.get())
+        await self._cache.engine.driver.offload(store)
 
     def clear(self, **kwargs: Any) -> None:
         """End every entry of the task. The keywords of `Cache.expire` narrow that down, or name another task."""
         self._cache.expire(**{"task": self._outermost.settings.task, **kwargs})
 
-    def _describe(self, prompt: str, llm_string: str, block: _Block | None = None) -> _Lookup:
-        block, call = block or self._block.get(), Call(prompt, llm_string)
+    def _describe(self, prompt: str, llm_string: str, caller: Caller | None, block: _Block) -> _Lookup:
+        call = Call(prompt, llm_string, caller, block.settings)
         return _Lookup(prompt, llm_string, block, call, Asking(self._cache, block.settings, call.prompt))
 
     def _serve(self, lookup: _Lookup, outcome: Result | Miss) -> list[Generation] | None:
@@ -117,11 +144,13 @@ class LangChainCache(BaseCache):
         _report(lookup, lookup.asking.explained(outcome))
         return generations.rebuilt(outcome, lookup.call)
 
-    def _store(self, prompt: str, llm_string: str, reply: Sequence[Generation], block: _Block) -> None:
+    def _store(
+        self, prompt: str, llm_string: str, reply: Sequence[Generation], caller: Caller | None, block: _Block
+    ) -> None:
         if pending := self._take_pending(prompt, llm_string, block):
             lookup, miss = pending
         else:
-            lookup = self._describe(prompt, llm_string, block)
+            lookup = self._describe(prompt, llm_string, caller, block)
             outcome = self._cache.engine.begin(lookup.asking.request, perf_counter(), share=False)
             if not isinstance(outcome, Miss):
                 return

@@ -1,19 +1,21 @@
 """One question put to the cache by an integration: how it is keyed, and how the model's reply is stored."""
 
-import json
 from collections.abc import Sequence
+from functools import partial
 from hashlib import sha256
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import orjson
 
 from .._cache import Cache
 from .._engine.miss import Miss
 from .._rules.events import Event
-from .._rules.keys import ResultId, nested
+from .._rules.keys import nested
 from .._rules.requests import Request
-from .._rules.values import Result, is_empty, is_unanswerable, to_json
+from .._rules.values import Answer, Result, is_empty, is_unanswerable, without_reasoning
 from .conversation import Conversation, Json
+from .outputs import Output, parsed
+from .replies import REASONING_TAG, Reply, sealed
 from .settings import Settings
 
 _SCOPED = "the request names its end user, so only that user's answers count (per_user=False shares them)"
@@ -26,23 +28,14 @@ class Prompt(NamedTuple):
     model: str
     params: Json  # everything else that can change the answer
     end_users: Sequence[str] = ()
-    wants_json: bool = False
+    output: Output | None = None
     uncacheable: str | None = None  # why
-
-
-class Reply(NamedTuple):
-    """What an integration has read from the model's reply."""
-
-    texts: list[str]  # one for each choice
-    flaw: str | None = None  # why it may not be stored
-    envelope: Any = None
-    tokens: int = 0
 
 
 class Asking:
     def __init__(self, cache: Cache, settings: Settings, prompt: Prompt) -> None:
         self.engine = cache.engine
-        self._wants_json = prompt.wants_json
+        self.output = prompt.output
         self._uncacheable = _why_uncacheable(settings, prompt)
         self._end_users = prompt.end_users if settings.per_user and not self._uncacheable else ()
         self.request = self._key(settings, prompt)
@@ -50,6 +43,7 @@ class Asking:
     def _key(self, settings: Settings, prompt: Prompt) -> Request:
         scope, nesting = nested([*settings.scopes, *self._end_users])
         own = {"params": settings.params, "model": settings.model and prompt.model, "scopes": nesting}
+        own["account"] = settings.account
         params = _condensed({"messages": prompt.conversation.context, **prompt.params})
         params |= {f"cache.{name}": value for name, value in own.items() if value}
         options = settings.options._replace(
@@ -57,9 +51,11 @@ class Asking:
             params=None if self._uncacheable else params,
             ttl=0 if self._uncacheable else settings.ttl,
         )
-        request = self.engine.request(prompt.conversation.question, options, scope)
+        # The end user is the asker even where answers are shared, so that `erase` can find their words.
+        keyed = partial(self.engine.request, prompt.conversation.question, options, asker=prompt.end_users, whole=True)
+        request = keyed(scope)
         if settings.anonymous and not self._end_users and request.options.answer_type == "personal":
-            return self.engine.request(prompt.conversation.question, options)  # strangers share the shop's scope
+            return keyed(None)  # strangers share the shop's scope
         return request
 
     def count_scoping(self) -> None:
@@ -76,31 +72,28 @@ class Asking:
 
     def settle(self, miss: Miss, reply: Reply) -> Result:
         """Store the reply if it may be. If the result is negative, its value must replace the reply's text."""
-        values = [_parsed(text) if self._wants_json else text for text in reply.texts]
+        texts = list(map(without_reasoning, reply.texts))  # the envelope keeps the reasoning, for exact hits
+        values = list(map(parsed, texts)) if self.output else texts
         refused = any(map(is_unanswerable, values))
         value = values[0] if len(values) == 1 else values
-        flaw = reply.flaw or ("it is empty" if any(map(is_empty, values or [None])) else None)
+        flaw = reply.flaw or (None if refused else self._flaw(texts, values))
         if refused and len(values) > 1:
             flaw = "one of its choices is unanswerable"
         if not flaw:
-            return self.explained(miss.finish(value, json.dumps(reply.envelope, separators=(",", ":")), reply.tokens))
+            answer = Answer(value, answer_type="open" if reply.exact_only and not refused else None)
+            return self.explained(miss.finish(answer, sealed(reply.envelope), reply.tokens))
         result = miss.skip(value, flaw)
         if refused:
             options = self.request.options
             result.value, result.negative = options.rule.fallback_for(self.request.typed, options.answer_type), True
         return self.explained(result)
 
-
-def is_borrowed(result: Result) -> bool:
-    """Whether a hit was written for another question, of which nothing may show. A waiter's can be, too."""
-    return ResultId.parse(result.id).is_semantic
-
-
-def text_of(value: Any) -> str:
-    """Return a stored value, or a fallback, as a model would have written it."""
-    if value is None or isinstance(value, str):
-        return value or ""
-    return json.dumps(value, ensure_ascii=False, default=str)
+    def _flaw(self, texts: list[str], values: Sequence[object]) -> str | None:
+        if any(map(is_empty, values or [None])):
+            return "it is empty"
+        if any(REASONING_TAG.match(text.lstrip()) for text in texts):
+            return "its reasoning never ends"
+        return next(filter(None, map(self.output.flaw, texts)), None) if self.output else None
 
 
 def _why_uncacheable(settings: Settings, prompt: Prompt) -> str | None:
@@ -120,13 +113,3 @@ def _condensed(params: Json) -> Json:
     except TypeError:  # a lone surrogate, a huge number or deep nesting
         return params
     return dict.fromkeys(params, "") | {"messages": digest}
-
-
-def _parsed(text: str) -> Any:
-    """Return structured output as an object, so that layout does not matter and `same_answer` can name a field."""
-    try:
-        value = json.loads(text)
-        to_json(value)  # refuses NaN and deep nesting
-    except (TypeError, ValueError, RecursionError):
-        return text
-    return value if isinstance(value, dict) else text

@@ -3,7 +3,8 @@
 import copy
 import dataclasses
 import json
-from collections.abc import Mapping
+import re
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Self, TypedDict, Unpack
@@ -11,6 +12,7 @@ from typing import Any, Self, TypedDict, Unpack
 from .._rules.keys import fingerprint
 from .._rules.policy import AnswerType, Duration, check_name, seconds
 from .._rules.requests import GivenOptions, Requests
+from .headers import unkeyed_headers
 
 OPTION_HEADERS = "x-sqlitecache-"
 """One header for each option, so that a request's options join a client's default ones."""
@@ -42,6 +44,8 @@ class Settings:
     scope: str | int | None = None
     per_user: bool = True
     after_tools: bool = False
+    account: str | None = None
+    ignore_headers: Collection[str] = ()
     bypass: bool = False
     outer_scopes: tuple[str, ...] = ()  # those that `scope` lies within: two shops may each have a customer 42
     anonymous: bool = False  # the request's own scope was given, but empty
@@ -56,14 +60,21 @@ class Settings:
         """Return every scope that the request lies in, the outermost first."""
         return self.outer_scopes if _is_blank(self.scope) else (*self.outer_scopes, str(self.scope))
 
+    def unkeyed_headers(self) -> re.Pattern[str]:
+        return unkeyed_headers(tuple(self.ignore_headers), has_account=self.account is not None)
+
     def checked(self) -> Self:
         """Raise now for a bad option: an SDK would report it as a connection error, and retry."""
         check_name("model", self.model, required=self.model is not None)
+        check_name("account", self.account, required=self.account is not None)
+        if isinstance(self.ignore_headers, str) or not all(isinstance(name, str) for name in self.ignore_headers):
+            raise TypeError(f"ignore_headers must be a list of names, not {self.ignore_headers!r}")
         for name in ("per_user", "after_tools", "bypass"):
             if not isinstance(flag := getattr(self, name), bool):
                 raise TypeError(f"{name} must be True or False, not {flag!r}")
         Requests({}).request("", self.options, self.scope)
-        return dataclasses.replace(self, params=copy.deepcopy(dict(self.params or {})))  # fixed from here on
+        params = copy.deepcopy(dict(self.params or {}))  # fixed from here on
+        return dataclasses.replace(self, params=params, ignore_headers=tuple(self.ignore_headers))
 
     def overlaid(self, options: Mapping[str, Any]) -> Self:
         implied: dict[str, Any] = {}
@@ -99,7 +110,8 @@ def given_options(options: RequestOptions) -> dict[str, Any]:
 def cache_options(**options: Unpack[RequestOptions]) -> dict[str, str]:
     """Return `extra_headers` that change a wrapped client's options for one request. The provider never sees them.
 
-    The options are those of `wrap` but for `model` and `params`, and `bypass=True` to neither read nor store.
+    The options are those of `wrap` but for `model`, `params`, `account` and `ignore_headers`,
+    and `bypass=True` to neither read nor store.
     """
     given = given_options(options)
     if "ttl" in given:

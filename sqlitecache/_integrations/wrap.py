@@ -1,9 +1,10 @@
 """`wrap` and `result_of`. Importing this module imports no SDK."""
 
+import importlib
 import sys
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from datetime import datetime
-from typing import Any, TypeVar
+from typing import TypeVar, cast
 
 from .._cache import Cache
 from .._rules.policy import AnswerType, Duration
@@ -12,8 +13,7 @@ from .settings import Settings
 
 Client = TypeVar("Client")
 
-# For each SDK: its sync and async clients, and its oldest major version that sends through httpx2.
-_SDKS = {"openai": ("OpenAI", "AsyncOpenAI", 3), "anthropic": ("Anthropic", "AsyncAnthropic", 2)}
+_OLDEST = {"openai": 3, "anthropic": 2}  # major versions that send through httpx2
 
 
 def wrap(
@@ -31,30 +31,49 @@ def wrap(
     scope: str | int | None = None,
     per_user: bool = True,
     after_tools: bool = False,
+    account: str | None = None,
+    ignore_headers: Collection[str] = (),
 ) -> Client:
     """Return a copy of an OpenAI or Anthropic client that caches chat completions, Responses or Messages.
 
     The options are those of `get_or_call`; `model` defaults to the one that each request names.
     `per_user=False` shares answers between requests that name different end users.
     `after_tools=True` also caches replies that are built on tool results.
+    `account` takes the place of the API key in the cache's key, so that entries outlive a change of key.
+    `ignore_headers` names headers that do not change the answer; `*` stands for any text.
     """
     sdk, is_async = _identify(client)
     check_cache(cache)
     settings = Settings(
-        task, model, prompt_version, params, answer_type, category, ttl, valid_until, scope, per_user, after_tools
+        task,
+        model,
+        prompt_version,
+        params,
+        answer_type,
+        category,
+        ttl,
+        valid_until,
+        scope,
+        per_user,
+        after_tools,
+        account,
+        ignore_headers,
     ).checked()
 
     from .dialects.chat import Chat
-    from .dialects.messages import Messages
+    from .dialects.messages import BedrockMessages, Messages, VertexMessages
     from .dialects.responses import Responses
-    from .sdk.clients import AsyncCachingClient, CachingClient  # brings in httpx2, which comes with the SDKs
+    from .sdk.clients import caching, cookies_of  # brings in httpx2, which comes with the SDKs
+    from .sdk.copies import copied
+    from .sdk.credentials import Tokens
     from .sdk.gateway import Gateway
 
-    gateway = Gateway(cache, settings, (Chat(), Responses()) if sdk == "openai" else (Messages(),))
-    original: Any = client
-    stand_in = (AsyncCachingClient if is_async else CachingClient)(original._client, gateway)
-    wrapped: Client = original.with_options(http_client=stand_in)
-    return wrapped
+    dialects = (Chat(), Responses()) if sdk == "openai" else (Messages(), VertexMessages(), BedrockMessages())
+    resources = importlib.import_module(f"{sdk}._resource")
+    wrapped = copied(client, (resources.SyncAPIResource, resources.AsyncAPIResource))
+    gateway = Gateway(cache, settings, dialects, Tokens(wrapped), cookies_of(wrapped._client))
+    wrapped._client = caching(wrapped._client, gateway, is_async=is_async)
+    return cast(Client, wrapped)
 
 
 def result_of(reply: object) -> Result:
@@ -80,14 +99,14 @@ def check_cache(cache: object) -> None:
 
 def _identify(client: object) -> tuple[str, bool]:
     """Return the name of a client's SDK, and whether the client is async."""
-    for name, (sync_class, async_class, oldest) in _SDKS.items():
-        sdk = sys.modules.get(name)
-        classes = [getattr(sdk, class_name, ()) for class_name in (sync_class, async_class)]
-        if sdk and isinstance(client, tuple(classes)):
-            if int(sdk.__version__.partition(".")[0]) < oldest:
-                raise ImportError(f"wrap needs {name} {oldest} or later, not {sdk.__version__}: pip install -U {name}")
-            return name, isinstance(client, classes[1])
+    for name, oldest in _OLDEST.items():
+        base = sys.modules.get(f"{name}._base_client")  # the clients for Bedrock and Vertex share nothing else
+        if base and isinstance(client, base.BaseClient):
+            version = sys.modules[name].__version__
+            if int(version.partition(".")[0]) < oldest:
+                raise ImportError(f"wrap needs {name} {oldest} or later, not {version}: pip install -U {name}")
+            return name, isinstance(client, base.AsyncAPIClient)
     raise TypeError(
-        f"wrap takes an OpenAI, AsyncOpenAI, Anthropic or AsyncAnthropic client, not {type(client).__name__}; "
+        f"wrap takes a client of the openai or anthropic package, not {type(client).__name__}; "
         "to get an SDK, pip install openai or pip install anthropic"
     )

@@ -25,15 +25,14 @@ class Heard(NamedTuple):
 class Bot:
     """Calls an async client on `loop`, which runs in another thread."""
 
-    def __init__(self, api, provider, loop=None):
+    def __init__(self, api, provider, loop=None, **options):
         self.api, self.provider, self.loop = api, provider, loop
         self.sdk = anthropic if api == "messages" else openai
         name = f"{'Async' if loop else ''}{'Anthropic' if api == 'messages' else 'OpenAI'}"
         url = provider.url if api == "messages" else f"{provider.url}/v1"
         # Strict, so that a hit which is no valid reply fails its test.
-        self.bare = self.client = getattr(self.sdk, name)(
-            api_key=API_KEY, base_url=url, max_retries=0, _strict_response_validation=True
-        )
+        usual = {"api_key": API_KEY, "base_url": url, "max_retries": 0, "_strict_response_validation": True}
+        self.bare = self.client = getattr(self.sdk, name)(**usual | options)
 
     def wrap(self, cache, **options):
         self.client = wrap(self.bare, cache, **{"task": "faq", **options})

@@ -1,6 +1,7 @@
 import asyncio
 import threading
 
+import httpx2
 import pytest
 
 from sqlitecache import Policy
@@ -50,8 +51,12 @@ def cache(open_cache, embedder):
 def make_bot(provider, cache, loop):
     bots = []
 
-    def make(api, mode="sync"):
-        bots.append(Bot(api, provider, loop if mode == "async" else None).wrap(cache))
+    def make(api, mode="sync", http=None, **options):
+        """`http` holds the options of the HTTP client, and the rest are the SDK's."""
+        kind = httpx2.AsyncClient if mode == "async" else httpx2.Client
+        if http is not None:
+            options["http_client"] = kind(verify=False, **http)  # loading certificates is slow
+        bots.append(Bot(api, provider, loop if mode == "async" else None, **options).wrap(cache))
         return bots[-1]
 
     yield make

@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from .wire import FORMATS, Say, sse
+from .wire import FORMATS, Say, aws_frame, sse
 
 PATIENCE = 10  # seconds after which a test that is stuck fails
 
@@ -32,6 +32,8 @@ class Provider(ThreadingHTTPServer):
         self.edit_stream = lambda events: events  # of the bytes of each event; a None drops the connection
         self.before_reply = lambda: None
         self.gzip = False
+        self.more_headers = dict  # a function that gives them
+        self.cuts_bodies = False
 
     @property
     def calls(self):
@@ -58,18 +60,21 @@ class _Handler(BaseHTTPRequestHandler):
             return self._send(
                 {"type": "error", "error": {"type": "api_error", "message": "no"}}, server.statuses.pop(0)
             )
+        encoded = aws_frame if path.endswith("/invoke-with-response-stream") else sse
+        if "/model/" in path or "/publishers/" in path:  # Bedrock and Vertex
+            path, body = "/v1/messages", {"model": "in-the-url", "stream": encoded is aws_frame} | body
         if path not in FORMATS:
             return self._send({"input_tokens": 3, "object": "response.input_tokens"})
         reply_to, events_of = FORMATS[path]
         reply = reply_to(server.say(body) if callable(server.say) else server.say, body)
         if not body.get("stream"):
             return self._send(reply)
-        return self._stream(server.edit_stream([sse(event) for event in events_of(reply, body)]))
+        return self._stream(server.edit_stream([encoded(event) for event in events_of(reply, body)]))
 
     def _start(self, status, headers):
         self.send_response(status)
         ids = {"x-request-id": "req_provider", "request-id": "req_provider", "retry-after-ms": "1"}
-        for name, value in (ids | headers).items():
+        for name, value in (ids | headers | self.server.more_headers()).items():
             self.send_header(name, value)
         self.end_headers()
 
@@ -78,7 +83,8 @@ class _Handler(BaseHTTPRequestHandler):
         if self.server.gzip:
             content, headers["content-encoding"] = gzip.compress(content), "gzip"
         self._start(status, headers | {"content-length": len(content)})
-        self.wfile.write(content)
+        self.wfile.write(content[:10] if self.server.cuts_bodies else content)
+        self.close_connection |= self.server.cuts_bodies
 
     def _stream(self, chunks):
         self._start(200, {"content-type": "text/event-stream", "transfer-encoding": "chunked"})

@@ -44,7 +44,8 @@ def test_only_the_question_is_embedded(bot, embedder):
     ],
     ids=str,
 )
-def test_whatever_can_change_the_answer_misses_in_both_tiers(bot, change):
+def test_whatever_can_change_the_answer_misses_in_both_tiers(bot, provider, change):
+    provider.say = Say('{"days": 5}')
     bot.ask()
     assert [source(bot, **change), source(bot, **change)] == ["model", "exact"]
 

@@ -89,7 +89,7 @@ def test_a_text_model_is_served_from_the_global_cache(llm_cache):
 
 
 def test_unrelated_questions_miss_at_default_settings(open_cache, embedder):
-    llm_cache = LangChainCache(open_cache(embedder=embedder), task="faq")
+    llm_cache = LangChainCache(open_cache(embedder=embedder), task="faq", model="fake")
     llm = GenericFakeChatModel(messages=iter(["first", "second"]), cache=llm_cache)
     system = SystemMessage("You are the assistant of a shop and must be polite. " * 40)
     assert [llm.invoke([system, HumanMessage(text)]).text for text in (QUESTION, "Who are you?")] == ["first", "second"]
@@ -147,11 +147,10 @@ def test_flawed_replies_and_tool_calls_are_not_stored(llm, provider, say):
 
 
 @pytest.mark.parametrize("ending", [{"stop_reason": "max_tokens"}, {"normalized_finish_reason": "length"}])
-def test_other_providers_cut_off_replies_are_not_stored(llm_cache, ending):
-    llm = GenericFakeChatModel(
-        messages=iter([AIMessage("Refunds ta", response_metadata=ending), ANSWER]), cache=llm_cache
-    )
-    assert [llm.invoke(QUESTION).text for _ in range(2)] == ["Refunds ta", ANSWER]
+def test_other_providers_cut_off_replies_are_not_stored(cache, ending):
+    replies = iter([AIMessage("Refunds ta", response_metadata=ending), ANSWER])
+    llm = GenericFakeChatModel(messages=replies, cache=LangChainCache(cache, task="faq", model="fake"))
+    assert [llm.invoke(QUESTION).text for _ in range(3)] == ["Refunds ta", ANSWER, ANSWER]
 
 
 def test_replies_built_on_tool_results_and_bypassed_calls_are_not_stored(llm, llm_cache, cache):

@@ -92,3 +92,27 @@ def test_an_unanswerable_label_is_an_empty_reply(bot, cache, provider, stream):
     assert [(heard.text, heard.result.value) for heard in (bot.ask(stream=stream) for _ in range(2))] == [
         ("", None)
     ] * 2
+
+
+@pytest.mark.parametrize("ending", ["eos", "eos_token", "stop_sequence", "STOP"])
+def test_other_servers_words_for_a_complete_reply_are_known(make_bot, provider, stream, ending):
+    message = {"role": "assistant", "content": "Five days."}
+    provider.say = Say(extra={"choices": [{"index": 0, "finish_reason": ending, "message": message}]})
+    bot = make_bot("chat", http={}, _strict_response_validation=False)
+    assert [bot.ask(stream=stream).result.source for _ in range(2)] == ["model", "exact"]
+
+
+def test_a_reply_built_on_the_providers_own_tools_is_not_stored(make_bot, provider):
+    bot = make_bot("chat", _strict_response_validation=False)
+    ran = {"role": "assistant", "content": "It rains.", "executed_tools": [{"type": "search"}]}
+    for extra in (
+        {"choices": [{"index": 0, "finish_reason": "stop", "message": ran}]},
+        {"search_results": [{"url": "https://weather.test"}]},
+        {"usage": {"server_tool_use": {"web_search_requests": 1}}},
+    ):
+        provider.say = Say(extra=extra)
+        assert "the provider's own tools" in bot.ask().result.reason
+    provider.say = Say(extra={"usage": {"server_tool_use": {"web_search_requests": 0}}})
+    for searching in ({"extra_body": {"plugins": [{"id": "web"}]}}, {"model": "support:online"}):
+        assert [bot.ask(**searching).result.source for _ in range(2)] == ["model", "model"]
+    assert [bot.ask().result.source for _ in range(2)] == ["model", "exact"]

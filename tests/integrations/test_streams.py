@@ -77,11 +77,11 @@ def test_a_whole_reply_that_only_begins_like_the_marker_is_an_answer(bot, provid
     assert [bot.ask(stream=True).text, bot.ask().text, provider.calls] == ["UN", "UN", 1]
 
 
-@pytest.mark.parametrize("line_end", [b"\n", b"\r\n"])
-def test_events_may_be_split_anywhere(bot, provider, line_end):
+@pytest.mark.parametrize("blank_line", [b"\n\n", b"\r\n\r\n", b"\n\r\n", b"\r\n\n"])
+def test_events_may_be_split_anywhere(bot, provider, blank_line):
     provider.say = Say("退款要五天。")
     provider.edit_stream = lambda events: [
-        bytes([byte]) for byte in (b": keep-alive\n\n" + b"".join(events)).replace(b"\n", line_end)
+        bytes([byte]) for byte in (b": keep-alive\n\n" + b"".join(events)).replace(b"\n\n", blank_line)
     ]
     assert [bot.ask(stream=True).text, bot.ask().text, provider.calls] == ["退款要五天。", "退款要五天。", 1]
 
@@ -93,12 +93,20 @@ def test_an_abandoned_stream_is_not_stored(any_bot):
     assert any_bot.ask().result.source == "model"
 
 
-def test_a_stream_without_its_last_event_is_not_stored(any_bot, provider):
-    provider.edit_stream = lambda events: events[:-1]
+def test_a_stream_that_never_says_it_is_over_is_not_stored(any_bot, provider):
+    provider.edit_stream = lambda events: events[: -2 if any_bot.api == "chat" else -1]
     heard = any_bot.ask(stream=True)
     assert heard.text == ANSWER
     assert "did not end properly" in heard.result.reason
     assert any_bot.ask().result.source == "model"
+
+
+def test_a_chat_stream_is_whole_once_every_choice_has_finished(make_bot, provider):
+    bot = make_bot("chat")
+    provider.edit_stream = lambda events: [*events[:-1], events[-2]]  # its finish twice, and no [DONE]
+    assert [bot.ask(stream=True).text, bot.ask().text, provider.calls] == [ANSWER, ANSWER, 1]
+    provider.edit_stream = lambda events: events[: len(events) // 2]  # only the first of two choices
+    assert [bot.ask(stream=True, n=2).result.source for _ in range(2)] == ["model", "model"]
 
 
 def test_a_stream_whose_connection_drops_raises_and_is_not_stored(any_bot, cache, provider):

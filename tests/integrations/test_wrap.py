@@ -137,7 +137,7 @@ def test_the_client_passed_in_is_unchanged(any_bot, provider):
 
 def test_with_options_keeps_the_cache_and_wrapping_again_replaces_it(bot, cache):
     bot.ask()
-    bot.client = bot.client.with_options(timeout=5, api_key="sk-rotated")
+    bot.client = bot.client.with_options(timeout=5)
     assert bot.ask().result.source == "exact"
     bot.client = wrap(bot.client, cache, task="classify")
     assert bot.ask().result.source == "model"

@@ -1,8 +1,11 @@
 """Replies and streams as the providers write them, following the SDKs' own types."""
 
+import base64
 import itertools
 import json
+import struct
 from dataclasses import dataclass, field
+from zlib import crc32
 
 _serial = itertools.count(1)
 
@@ -58,7 +61,10 @@ def chat_events(reply, body):
         deltas = [{"role": "assistant", "content": "", "refusal": None}]
         deltas += [{"reasoning_content": piece} for piece in pieces(message.get("reasoning_content", ""))]
         deltas += [{"content": piece} for piece in pieces(message["content"])]
-        deltas += [{"tool_calls": [call | {"index": 0}]} for call in message.get("tool_calls", [])]
+        for call in message.get("tool_calls", []):
+            deltas.append({"tool_calls": [call | {"index": 0, "function": call["function"] | {"arguments": ""}}]})
+            arguments = pieces(call["function"]["arguments"])
+            deltas += [{"tool_calls": [{"index": 0, "function": {"arguments": piece}}]} for piece in arguments]
         for delta in deltas:
             yield top | {"choices": [{"index": choice["index"], "delta": delta, "finish_reason": None}]}
         yield top | {"choices": [{"index": choice["index"], "delta": {}, "finish_reason": choice["finish_reason"]}]}
@@ -132,7 +138,9 @@ def message(say, body):
     if say.thinking:
         content.insert(0, {"type": "thinking", "thinking": say.thinking, "signature": "signed"})
     if say.ending == "tool":
-        content.append({"type": "tool_use", "id": "toolu_provider", "name": say.tool, "input": {}})
+        content.append(
+            {"type": "tool_use", "id": "toolu_provider", "name": say.tool, "input": json.loads(say.arguments)}
+        )
     return {
         "id": f"msg_provider{next(_serial)}",
         "type": "message",
@@ -158,12 +166,15 @@ def message_events(reply, _body):
     for index, block in enumerate(reply["content"]):
         kind = block["type"]
         texts = {name: block[name] for name in ("text", "thinking", "signature") if name in block}
-        yield {"type": "content_block_start", "index": index, "content_block": block | dict.fromkeys(texts, "")}
+        empty = block | dict.fromkeys(texts, "") | ({"input": {}} if kind == "tool_use" else {})
+        yield {"type": "content_block_start", "index": index, "content_block": empty}
         deltas = [{"type": f"{kind}_delta", kind: piece} for piece in pieces(texts.get(kind, ""))]
         if kind == "thinking":
             deltas.append({"type": "signature_delta", "signature": block["signature"]})
         if kind == "tool_use":
-            deltas.append({"type": "input_json_delta", "partial_json": "{}"})
+            deltas += [
+                {"type": "input_json_delta", "partial_json": piece} for piece in pieces(json.dumps(block["input"]))
+            ]
         yield from ({"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas)
         yield {"type": "content_block_stop", "index": index}
     stop = {"stop_reason": reply["stop_reason"], "stop_sequence": None}
@@ -176,6 +187,14 @@ def sse(event):
         return f"data: {event}\n\n".encode()
     name = f"event: {event['type']}\n" if "type" in event else ""
     return f"{name}data: {json.dumps(event, ensure_ascii=False)}\n\n".encode()
+
+
+def aws_frame(event):
+    headers = b"\x0d:message-type\x07\x00\x05event\x0b:event-type\x07\x00\x05chunk"
+    payload = json.dumps({"bytes": base64.b64encode(json.dumps(event).encode()).decode()}).encode()
+    frame = struct.pack(">II", 16 + len(headers) + len(payload), len(headers))
+    frame += struct.pack(">I", crc32(frame)) + headers + payload
+    return frame + struct.pack(">I", crc32(frame))
 
 
 FORMATS = {

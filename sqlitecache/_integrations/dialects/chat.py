@@ -4,10 +4,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..conversation import Json, without
-from .base import USED_A_TOOL, Dialect, Slot, asks_for_json, ended_with, new_id
+from ..replies import GOOD_ENDINGS, TOOL_ENDINGS, USED_A_TOOL, ending_flaw, text_of
+from .base import Dialect, TextPlace, in_deltas, new_id
 
 _NO_USAGE = {"prompt_tokens": 0, "completion_tokens": 0, "total_tokens": 0}
-_NAMES = ("role", "type", "id")  # some servers repeat these in every delta
+_NAMES = ("role", "type", "id", "name")  # some servers repeat these in every delta
+_AFTER_THE_TEXT = ("annotations", "tool_calls")
 
 
 class Chat(Dialect):
@@ -15,15 +17,15 @@ class Chat(Dialect):
     names_events = False
     end_of_stream = b"[DONE]"
 
-    def wants_json(self, body: Json) -> bool:
-        return asks_for_json(body.get("response_format"))
+    def is_whole(self, reply: Json, body: Json) -> bool:
+        return sum(bool(choice.get("finish_reason")) for choice in reply["choices"]) == (body.get("n") or 1)
 
-    def reply_slots(self, reply: Json) -> list[Slot]:
-        return [Slot(choice["message"], "content", choice=n) for n, choice in enumerate(reply["choices"])]
+    def reply_places(self, reply: Json) -> list[TextPlace]:
+        return [TextPlace(choice["message"], "content", choice=n) for n, choice in enumerate(reply["choices"])]
 
-    def event_slots(self, event: Json) -> list[Slot]:
+    def event_places(self, event: Json) -> list[TextPlace]:
         pieces = [piece for piece in event.get("choices") or () if (piece.get("delta") or {}).get("content")]
-        return [Slot(piece["delta"], "content", is_delta=True, choice=piece.get("index", 0)) for piece in pieces]
+        return [TextPlace(piece["delta"], "content", is_delta=True, choice=piece.get("index", 0)) for piece in pieces]
 
     def flaw(self, reply: Json) -> str | None:
         for choice in reply["choices"]:
@@ -34,8 +36,8 @@ class Chat(Dialect):
                 return USED_A_TOOL
             if message.get("refusal"):
                 return "the model refused"
-            if choice.get("finish_reason") != "stop":
-                return ended_with(choice.get("finish_reason"))
+            if flaw := ending_flaw(choice.get("finish_reason")):
+                return flaw
         return None
 
     def tokens(self, usage: Json) -> int:
@@ -54,6 +56,29 @@ class Chat(Dialect):
             new["logprobs"] = old.get("logprobs")
             new["message"]["annotations"] = old["message"].get("annotations")
         return answer
+
+    def call_as_text(self, reply: Json, tool: str) -> Json | None:
+        choices = []
+        for choice in reply["choices"]:
+            match choice["message"].get("tool_calls"):
+                case [{"function": {"name": name, "arguments": arguments}}] if name == tool:
+                    message = without(choice["message"], "tool_calls") | {"content": text_of(arguments)}
+                    is_cut = ending_flaw(choice.get("finish_reason"), GOOD_ENDINGS + TOOL_ENDINGS)
+                    choices.append(choice | {"message": message} | ({} if is_cut else {"finish_reason": "stop"}))
+                case _:
+                    return None
+        return reply | {"choices": choices}
+
+    def text_as_call(self, reply: Json, tool: str) -> Json:
+        choices = []
+        for choice in reply["choices"]:
+            function = {"name": tool, "arguments": choice["message"]["content"]}
+            called = {
+                "content": None,
+                "tool_calls": [{"id": new_id("call_"), "type": "function", "function": function}],
+            }
+            choices.append(choice | {"message": choice["message"] | called, "finish_reason": "tool_calls"})
+        return reply | {"choices": choices}
 
     def issued(self, reply: Json, body: Json, now: int) -> Json:
         echoed = {"metadata": body["metadata"]} if "metadata" in body else {}
@@ -79,12 +104,22 @@ class Chat(Dialect):
         chunk = without(reply, "choices", "usage") | {"object": "chat.completion.chunk"}
         for choice in reply["choices"]:
             unfinished = {"index": choice["index"], "finish_reason": None}
-            said = {"delta": without(choice["message"], "role"), "logprobs": choice.get("logprobs")}
-            yield chunk | {"choices": [unfinished | {"delta": {"role": "assistant", "content": ""}}]}
-            yield chunk | {"choices": [unfinished | said]}
+            pieces = [unfinished | {"delta": delta} for delta in _deltas(choice["message"])]
+            pieces[-1]["logprobs"] = choice.get("logprobs")
+            yield from (chunk | {"choices": [piece]} for piece in pieces)
             yield chunk | {"choices": [without(choice, "message", "logprobs") | {"delta": {}}]}
         if (body.get("stream_options") or {}).get("include_usage"):
             yield chunk | {"choices": [], "usage": reply["usage"]}
+
+
+def _deltas(message: Json) -> list[Json]:
+    """Keep reasoning and text apart, as providers do: readers take a delta for one or the other."""
+    before = {name: value for name, value in without(message, "role", "content", *_AFTER_THE_TEXT).items() if value}
+    after = {name: message[name] for name in _AFTER_THE_TEXT if message.get(name)}
+    if "tool_calls" in after:
+        after["tool_calls"] = [call | {"index": n} for n, call in enumerate(after["tool_calls"])]
+    text = [{"content": piece} for piece in in_deltas(message.get("content") or "") if piece]
+    return [delta for delta in ({"role": "assistant", "content": ""}, before, *text, after) if delta]
 
 
 def _keep_latest(whole: Json, piece: Json) -> None:
@@ -98,7 +133,19 @@ def _extend(whole: Json, piece: Json) -> None:
         if isinstance(value, dict):
             whole[name] = so_far or {}
             _extend(whole[name], value)
+        elif name == "tool_calls" and value:
+            whole[name] = so_far or []
+            for call in value:
+                _extend_calls(whole[name], call)
         elif isinstance(value, str | list) and so_far and name not in _NAMES:
             whole[name] = so_far + value
-        elif value is not None or name not in whole:
+        elif value not in (None, "") or so_far is None:
             whole[name] = value
+
+
+def _extend_calls(calls: list[Json], piece: Json) -> None:
+    begun = [call for call in calls if call.get("index") == piece.get("index")]
+    if not begun or piece.get("id") not in (None, "", begun[-1].get("id")):  # some servers number every call 0
+        begun.append({})
+        calls.append(begun[-1])
+    _extend(begun[-1], piece)

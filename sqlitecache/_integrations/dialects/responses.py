@@ -4,12 +4,13 @@ from collections.abc import Iterator
 
 from ..asking import Prompt
 from ..conversation import Json, without
-from .base import USED_A_TOOL, Dialect, Slot, asks_for_json, ended_with, new_id
+from ..replies import USED_A_TOOL, ending_flaw
+from .base import Dialect, TextPlace, in_deltas, new_id
 
 # A response repeats these from its request. They stay out of the file, and a hit gets those of its own request.
 _ECHOED = ("instructions", "prompt", "tools", "metadata", "user", "safety_identifier", "prompt_cache_key", "store")
 _PRIVATE = ("id", "input", "previous_response_id", "conversation", "input_transformations", "prompt_cache_diagnostics")
-_ID_PREFIXES = {"message": "msg_", "reasoning": "rs_"}
+_ID_PREFIXES = {"message": "msg_", "reasoning": "rs_", "function_call": "fc_"}
 _ENDINGS = ("response.completed", "response.incomplete", "response.failed", "error")
 _NO_USAGE = {
     "input_tokens": 0,
@@ -44,34 +45,31 @@ class Responses(Dialect):
         given = body.get("input") or []
         return [{"role": "user", "content": given}] if isinstance(given, str) else list(given)
 
-    def wants_json(self, body: Json) -> bool:
-        return asks_for_json((body.get("text") or {}).get("format"))
+    def reply_places(self, reply: Json) -> list[TextPlace]:
+        return _text_places([part for item in reply.get("output") or () for part in item.get("content") or ()])
 
-    def reply_slots(self, reply: Json) -> list[Slot]:
-        return _text_slots([part for item in reply.get("output") or () for part in item.get("content") or ()])
-
-    def event_slots(self, event: Json) -> list[Slot]:
+    def event_places(self, event: Json) -> list[TextPlace]:
         match event:
             case {"type": "response.output_text.delta"}:
-                return [Slot(event, "delta", is_delta=True)]
+                return [TextPlace(event, "delta", is_delta=True)]
             case {"type": "response.output_text.done"}:
-                return [Slot(event, "text")]
+                return [TextPlace(event, "text")]
             case {"part": dict(part)}:
-                return _text_slots([part])
+                return _text_places([part])
             case {"item": dict(item)}:
-                return _text_slots(item.get("content") or [])
+                return _text_places(item.get("content") or [])
             case {"response": dict(reply)}:
-                return self.reply_slots(reply)
+                return self.reply_places(reply)
         return []
 
     def flaw(self, reply: Json) -> str | None:
         if reply.get("status") != "completed" or reply.get("error") or reply.get("incomplete_details"):
-            return ended_with((reply.get("incomplete_details") or {}).get("reason") or reply.get("status"))
+            return ending_flaw((reply.get("incomplete_details") or {}).get("reason") or reply.get("status"), good=())
         for item in reply["output"]:
-            if item["type"] not in _ID_PREFIXES:
+            if item["type"] not in ("message", "reasoning"):
                 return USED_A_TOOL
             if item.get("status") not in (None, "completed"):
-                return ended_with(item["status"])
+                return ending_flaw(item["status"], good=())
             if any(part["type"] not in _TEXT_EVENTS for field in _PART_LISTS for part in item.get(field) or ()):
                 return "the model refused, or wrote something that is not text"
         return None
@@ -89,6 +87,17 @@ class Responses(Dialect):
     def answer_only(self, reply: Json) -> Json:
         messages = [item for item in reply["output"] if item["type"] == "message"]
         return {"output": [item for item in messages if item.get("phase") != "commentary"]}
+
+    def call_as_text(self, reply: Json, tool: str) -> Json | None:
+        match [item for item in reply["output"] if item["type"] not in ("message", "reasoning")]:
+            case [{"type": "function_call", "name": name} as call] if name == tool:
+                (message,) = self.built([call["arguments"]])["output"]
+                return reply | {"output": [message | {"status": call.get("status") or "completed"}]}
+        return None
+
+    def text_as_call(self, reply: Json, tool: str) -> Json:
+        call = {"type": "function_call", "call_id": new_id("call_"), "name": tool, "arguments": self.texts(reply)[0]}
+        return reply | {"output": [call | {"status": "completed"}]}
 
     def issued(self, reply: Json, body: Json, now: int) -> Json:
         required: Json = {"model": None, "parallel_tool_calls": True, "tool_choice": "auto", "tools": []}
@@ -126,13 +135,19 @@ def _is_reference(item: Json) -> bool:
     return item.get("type") in (None, "item_reference", "compaction") or item.keys() <= {"type", "id", "status"}
 
 
-def _text_slots(parts: list[Json]) -> list[Slot]:
-    return [Slot(part, "text") for part in parts if part.get("type") == "output_text"]
+def _text_places(parts: list[Json]) -> list[TextPlace]:
+    return [TextPlace(part, "text") for part in parts if part.get("type") == "output_text"]
 
 
 def _item_events(item: Json) -> Iterator[Json]:
     lists = [field for field in _PART_LISTS if item.get(field)]
-    yield {"type": "response.output_item.added", "item": item | dict.fromkeys(lists, ()) | {"status": "in_progress"}}
+    is_call = item["type"] == "function_call"
+    emptied: Json = {"arguments": ""} if is_call else dict.fromkeys(lists, ())
+    yield {"type": "response.output_item.added", "item": item | emptied | {"status": "in_progress"}}
+    if is_call:
+        name, call = "response.function_call_arguments", {"item_id": item["id"]}
+        yield {"type": f"{name}.delta", "delta": item["arguments"], **call}
+        yield {"type": f"{name}.done", "arguments": item["arguments"], "name": item["name"], **call}
     for field in lists:
         frame, place = _PART_LISTS[field]
         for index, part in enumerate(item[field]):
@@ -145,7 +160,9 @@ def _part_events(part: Json, frame: str) -> Iterator[Json]:
     logprobs = {"logprobs": part.get("logprobs") or []} if part["type"] == "output_text" else {}
     emptied = {field: () for field in ("annotations", "logprobs") if field in part}
     yield {"type": f"{frame}.added", "part": part | emptied | {"text": ""}}
-    yield {"type": f"{name}.delta", "delta": part["text"], **logprobs}
+    *earlier, last = in_deltas(part["text"])
+    yield from ({"type": f"{name}.delta", "delta": piece, **dict.fromkeys(logprobs, ())} for piece in earlier)
+    yield {"type": f"{name}.delta", "delta": last, **logprobs}
     for index, annotation in enumerate(part.get("annotations") or ()):
         yield {"type": f"{name}.annotation.added", "annotation": annotation, "annotation_index": index}
     yield {"type": f"{name}.done", "text": part["text"], **logprobs}

@@ -1,55 +1,83 @@
-"""Read the two strings in which LangChain describes a model call."""
+"""Read a LangChain model's call."""
 
-import ast
 import json
 import re
-from collections.abc import Iterator
-
-from pydantic import BaseModel
+from typing import Any
 
 from ..asking import Prompt
 from ..conversation import Conversation, Json, split, without
-from ..dialects.base import MALFORMED, PROVIDERS_FIELDS, why_only_the_provider
+from ..dialects.base import MALFORMED, PROVIDERS_FIELDS, end_users_in, why_only_the_provider
+from ..outputs import must_call_a_tool, output_of
+from ..settings import Settings
+from .callers import Caller
+from .models import Description
 
-_UNREADABLE = (*MALFORMED, SyntaxError)
 _ROLES = {"human": "user", "HumanMessageChunk": "user", "ToolMessageChunk": "tool", "FunctionMessageChunk": "function"}
 _ABOUT_A_MESSAGE = ("type", "response_metadata", "usage_metadata")  # the model sees none of these
-_MODEL = re.compile(r"""["'](?:model|model_name|model_id)["'][:,] ["']([^"'\s][^"']*)""")
-_MODEL_OF_CALL = re.compile(r"\('model', '([^'\s][^']*)")
-_CLASS = re.compile(r"<class '([^']+)'>")
-_JSON_FORMAT = re.compile(r"response_format|json_schema|json_object|'tool_choice'")
+_NAME_FIELDS = ("model", "model_name", "model_id", "deployment_name", "model_path", "repo_id", "endpoint_name")
+_NAME_IN_STRING = re.compile(rf"""["'](?:{"|".join(_NAME_FIELDS)})["'][:,] ["']([^"'\s][^"']*)""")
+_NEEDS_THE_MODEL = re.compile("|".join(("<class ", "tool_choice", "format", *PROVIDERS_FIELDS)))
+_UNNAMED = "its model does not say which it is (pass model= to LangChainCache, and give each model a cache of its own)"
+_HIDDEN_ACCOUNT = (
+    "its HTTP client has an auth object or hooks that may name an account (pass account= to LangChainCache)"
+)
+_UNSEEN = "its model cannot be read (pass LangChainCache itself to set_llm_cache, or as the model's cache)"
 
 
 class Call:
-    def __init__(self, prompt: str, llm_string: str) -> None:
-        self._llm_string = llm_string
+    def __init__(self, prompt: str, llm_string: str, caller: Caller | None, settings: Settings) -> None:
         chat = _chat(prompt)
         self.is_chat = chat is not None
         conversation, has_reply_ids = chat or (Conversation(prompt, []), False)
-        schemas, model = _schemas(llm_string), _MODEL_OF_CALL.search(llm_string) or _MODEL.search(llm_string)
-        uncacheable = _why_only_the_provider(llm_string, has_reply_ids)
-        if any(len(found) > 1 for found in schemas.values()):
-            uncacheable = "two different classes have the name of its output schema"
-        self.prompt = Prompt(
-            conversation,
-            model[1] if model else "unnamed",
-            {"llm": llm_string, "schemas": schemas},
-            wants_json=bool(_JSON_FORMAT.search(llm_string)),
-            uncacheable=uncacheable,
-        )
-
-    def forced_tool(self) -> str | None:
-        """Return the name of the only tool if the model must call it, as many do for structured output."""
-        if "'tool_choice'" not in self._llm_string:
-            return None
+        self.needs_a_tool = False
         try:
-            arguments = _arguments(self._llm_string)
-            (tool,), choice = arguments["tools"], arguments["tool_choice"]
-            if (choice.get("type") if isinstance(choice, dict) else choice) in (None, False, "auto", "none"):
-                return None
-            return str(tool.get("function", tool)["name"])
-        except _UNREADABLE:
-            return None
+            self.prompt = (
+                self._of_model(conversation, Description(caller, settings), settings, has_reply_ids)
+                if caller
+                else _of_string(conversation, llm_string, settings)
+            )
+        except Exception:  # noqa: BLE001 - a model's attributes are anyone's code, and the call must go on
+            self.prompt = Prompt(conversation, "unnamed", {}, uncacheable=_UNSEEN)
+        self.tool = self.prompt.output.tool if self.prompt.output else None
+
+    def _of_model(self, said: Conversation, model: Description, settings: Settings, has_reply_ids: bool) -> Prompt:
+        sent = _as_sent(model.identity, model.fields, model.arguments)
+        if has_reply_ids and sent.get("use_previous_response_id"):
+            sent["previous_response_id"] = True
+        name = _name_in(model.arguments) or _name_in(sent)
+        uncacheable = why_only_the_provider(sent | {"model": name})
+        if model.hides_account:
+            uncacheable = _HIDDEN_ACCOUNT
+        if not (name or model.identity or settings.model):
+            uncacheable = _UNNAMED
+        self.needs_a_tool = must_call_a_tool(sent)
+        params = {"llm": [model.kind, model.identity, model.fields, model.arguments]}
+        return Prompt(said, name or "unnamed", params, end_users_in(sent), output_of(sent), uncacheable)
+
+
+def _of_string(conversation: Conversation, llm_string: str, settings: Settings) -> Prompt:
+    """Read a call that no model made itself. A description of the caller's own is taken at its word."""
+    name, uncacheable = _NAME_IN_STRING.search(llm_string), None
+    if llm_string.startswith(('{"', "[('")):  # LangChain wrote it
+        if _NEEDS_THE_MODEL.search(llm_string):
+            uncacheable = _UNSEEN
+        elif not (name or settings.model):
+            uncacheable = _UNNAMED
+    return Prompt(conversation, name[1] if name else "unnamed", {"llm": llm_string}, uncacheable=uncacheable)
+
+
+def _as_sent(*layers: Json) -> Json:
+    """Lay a call's arguments over its model's fields, with what either passes on to the provider unread."""
+    sent: Json = {}
+    for fields in layers:
+        passed_on = fields.get("model_kwargs") or {}
+        sent |= fields | passed_on | (fields.get("extra_body") or passed_on.get("extra_body") or {})
+    return sent
+
+
+def _name_in(fields: Json) -> str | None:
+    names: list[Any] = [fields.get(name) for name in _NAME_FIELDS]
+    return next((name for name in names if isinstance(name, str) and name.strip()), None)
 
 
 def _chat(prompt: str) -> tuple[Conversation, bool] | None:
@@ -61,48 +89,3 @@ def _chat(prompt: str) -> tuple[Conversation, bool] | None:
         return (split(messages), has_reply_ids) if messages else None
     except MALFORMED:
         return None
-
-
-def _why_only_the_provider(llm_string: str, has_reply_ids: bool) -> str | None:
-    if not any(name in llm_string for name in PROVIDERS_FIELDS):  # reading the arguments is slow
-        return None
-    try:
-        arguments = _arguments(llm_string)
-    except _UNREADABLE:
-        return "its arguments may name something that the provider keeps"
-    if has_reply_ids and arguments.get("use_previous_response_id"):
-        arguments["previous_response_id"] = True
-    return why_only_the_provider(arguments)
-
-
-def _arguments(llm_string: str) -> Json:
-    """Return the model's fields with the call's laid over them."""
-    # A serialisable model's string is its JSON, "---", then the arguments of the call.
-    model, end = json.JSONDecoder().raw_decode(llm_string) if llm_string.startswith("{") else ({}, 0)
-    of_call = ast.literal_eval(_CLASS.sub("None", llm_string[end:].removeprefix("---")))
-    arguments: Json = {}
-    for fields in (model.get("kwargs", {}), dict(of_call)):
-        passed_on = fields.get("model_kwargs") or {}
-        arguments |= fields | passed_on | (fields.get("extra_body") or passed_on.get("extra_body") or {})
-    return arguments
-
-
-def _schemas(llm_string: str) -> dict[str, list[str]]:
-    """Return the schemas of the classes in the string, which has only their names: a class may be edited."""
-    names = set(_CLASS.findall(llm_string))
-    if not names:
-        return {}
-    short_names = {name.rpartition(".")[2] for name in names}
-    schemas: dict[str, set[str]] = {}
-    for model in _subclasses(BaseModel):
-        if model.__name__ in short_names and (name := f"{model.__module__}.{model.__qualname__}") in names:
-            schemas.setdefault(name, set()).add(json.dumps(model.model_json_schema()))
-    return {name: sorted(found) for name, found in schemas.items()}
-
-
-def _subclasses(base: type[BaseModel]) -> Iterator[type[BaseModel]]:
-    ahead = [base]
-    while ahead:
-        found = ahead.pop().__subclasses__()
-        ahead += found
-        yield from found

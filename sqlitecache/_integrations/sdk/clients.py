@@ -1,62 +1,103 @@
-"""Stand-ins for an SDK's HTTP client. They change `send` alone, so its proxy, pool and timeouts stay as they are."""
+"""Twins of an SDK's HTTP client, which share its proxy, pool, cookies and hooks.
+
+The cache sits at the last step before the network, so that it sees a request as auth objects and hooks have left it.
+"""
 
 import contextlib
+import functools
 from collections.abc import AsyncIterator, Iterator
 from functools import partial
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import httpx2
 
 from ..._engine.miss import Miss
+from .credentials import Cookies
 from .exchange import Exchange
 from .gateway import Gateway
 
-
-class StandIn:
-    def __init__(self, client: Any, gateway: Gateway) -> None:
-        # Wrapping a wrapped client replaces its options rather than caching twice.
-        self._inner: Any = client._inner if isinstance(client, StandIn) else client
-        self._gateway = gateway
-
-    @property  # type: ignore[misc]
-    def __class__(self) -> type:
-        return type(self._inner)  # the SDKs check the class of their HTTP client
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._inner, name)
+_cookies: WeakKeyDictionary[Any, Cookies] = WeakKeyDictionary()
 
 
-class CachingClient(StandIn):
-    def send(self, request: httpx2.Request, *, stream: bool = False, **options: Any) -> Any:
+def caching(client: Any, gateway: Gateway, *, is_async: bool) -> Any:
+    """Return a twin of an HTTP client that sends through the gateway."""
+    original = _original(client)  # wrapping a wrapped client replaces its options rather than caching twice
+    twin: Any = object.__new__(_twin_class(_AsyncTwin if is_async else _SyncTwin, original.__class__))
+    twin.__dict__, twin._original, twin._gateway = vars(original), original, gateway
+    return twin
+
+
+def cookies_of(client: Any) -> Cookies:
+    return _cookies.setdefault(_original(client), Cookies())
+
+
+def _original(client: Any) -> Any:
+    return client._original if isinstance(client, _Twin) else client
+
+
+@functools.cache
+def _twin_class(twin: type, original: type) -> type:
+    return type(original.__name__, (twin, original), {})
+
+
+class _Twin:
+    __slots__ = ("_gateway", "_original")  # all other attributes are the original's
+    _gateway: Gateway
+    _original: Any
+
+    def __del__(self) -> None:
+        """Leave the connections open for the original."""
+
+    def build_request(self, *args: Any, **options: Any) -> httpx2.Request:
+        return self._gateway.prepared(self._original.build_request(*args, **options))
+
+
+class _SyncTwin(_Twin):
+    __slots__ = ()
+
+    def _send_single_request(self, request: httpx2.Request) -> Any:
         exchange = self._gateway.admit(request)
-        if isinstance(exchange, httpx2.Response):
-            return exchange
         if not isinstance(exchange, Exchange):
-            return self._inner.send(exchange, stream=stream, **options)
+            return exchange or self._original._send_single_request(request)
         if not isinstance(outcome := exchange.begin(), Miss):
             return outcome
         with exchange.calling(outcome):
-            upstream = self._inner.send(exchange.request, stream=exchange.streamed, **options)
+            upstream = self._original._send_single_request(request)
+            self._gateway.note_cookies(request, upstream)
             if exchange.streamed and upstream.is_success:
                 return exchange.relayed(outcome, upstream, _Stream(exchange, outcome, upstream))
-            upstream.read()
+            try:
+                upstream.read()
+            except BaseException as error:
+                upstream.close()
+                if upstream.is_success or not isinstance(error, Exception):
+                    raise
+                return exchange.cut_short(outcome, upstream, error)
         return exchange.conclude(outcome, upstream)
 
 
-class AsyncCachingClient(StandIn):
-    async def send(self, request: httpx2.Request, *, stream: bool = False, **options: Any) -> Any:
+class _AsyncTwin(_Twin):
+    __slots__ = ()
+
+    async def _send_single_request(self, request: httpx2.Request) -> Any:
         exchange = self._gateway.admit(request)
-        if isinstance(exchange, httpx2.Response):
-            return exchange
         if not isinstance(exchange, Exchange):
-            return await self._inner.send(exchange, stream=stream, **options)
+            return exchange or await self._original._send_single_request(request)
         if not isinstance(outcome := await exchange.abegin(), Miss):
             return outcome
         with exchange.calling(outcome):
-            upstream = await self._inner.send(exchange.request, stream=exchange.streamed, **options)
+            upstream = await self._original._send_single_request(request)
+            self._gateway.note_cookies(request, upstream)
             if exchange.streamed and upstream.is_success:
                 return exchange.relayed(outcome, upstream, _Stream(exchange, outcome, upstream))
-            await upstream.aread()
+            try:
+                await upstream.aread()
+            except BaseException as error:
+                await upstream.aclose()
+                if upstream.is_success or not isinstance(error, Exception):
+                    raise
+                return exchange.cut_short(outcome, upstream, error)
         return await exchange.driver.offload(partial(exchange.conclude, outcome, upstream))
 
 
