@@ -286,3 +286,16 @@ def test_requests_that_only_the_provider_can_honour_are_not_cached(make_bot, pro
     bot = make_bot(api)
     assert [source(bot, extra_body=state), source(bot, extra_body=state)] == ["model", "model"]
     assert state.items() <= provider.seen[-1].body.items()
+
+
+@pytest.mark.parametrize("shared", [{"per_user": False}, {"scope": "gold"}], ids=str)
+def test_an_end_user_is_erased_from_answers_that_they_share(bot, cache, file_bytes, shared):
+    def asked(question, user):
+        return source(bot, question, user=user, extra_headers=cache_options(**shared))
+
+    heard = [asked("My zebra is lost", "ann"), asked(QUESTION, "bob"), asked(PARAPHRASE, "ann")]
+    assert heard == ["model", "model", "semantic"]
+    assert cache.erase(scope="ann") == 1
+    assert asked(QUESTION, "eve") == "exact"
+    stored = file_bytes()
+    assert not any(words.encode() in stored for words in ("zebra", PARAPHRASE))

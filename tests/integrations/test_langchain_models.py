@@ -210,6 +210,12 @@ def test_stream_hits_with_streaming_disabled_or_a_wrapped_client(openai_model, c
     assert provider.calls == 2
 
 
+def test_an_end_user_is_erased_by_the_name_that_the_call_gave(openai_model, cache):
+    for user in ("ann", "bob"):
+        openai_model().invoke(QUESTION, user=user)
+    assert cache.erase(scope="ann") == 1
+
+
 def test_a_damaged_envelope_is_not_served(llm_cache, cache):
     llm = LocalChat(reply=AIMessage(ANSWER), cache=llm_cache)
     llm.invoke(QUESTION)
