@@ -32,7 +32,7 @@ CREATE TABLE ended_categories (
 -- So that one-off routes are evicted first. What the first format learned counts as well used.
 ALTER TABLE learners ADD COLUMN lessons INTEGER NOT NULL DEFAULT 50;
 
--- What must be looked into before an entry is served: bits of `Caution`. The first format looked at no written answer.
+-- What must be looked into before an entry is served: the bits in _rules/stored.py. The first format looked at no written answer.
 ALTER TABLE entries ADD COLUMN cautions INTEGER NOT NULL DEFAULT 0;
 UPDATE entries SET cautions = (
     SELECT iif(settings ->> 'imported', 0, iif(settings ->> 'ttl' IS NULL, 2, 0)

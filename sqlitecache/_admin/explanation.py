@@ -21,7 +21,7 @@ def explain(store: Store, route: BotRoute, text: str, scope: str | None, now: fl
     embedder = None if route.own_embedder else route.embedder
     engine = Engine(store, embedder, lambda: now, on_fault=lambda _request, _event, error: faults.append(error))
     request = engine.request(text, route.options, scope)
-    event, reason, history, hit, gate, verdict = engine.decide(request)
+    event, reason, history, hit, gate, verdict, doubted = engine.decide(request)
     own, complained = store.entry(request.slot), bool(history and history.complained)
     exact = own if hit and not verdict else None
     entry = exact or (verdict and verdict.entry)
@@ -29,7 +29,15 @@ def explain(store: Store, route: BotRoute, text: str, scope: str | None, now: fl
         event = Event.NEGATIVE
     elif verdict and event == Event.AUDIT:  # the bot makes its own draw
         event, reason = Event.SEMANTIC, "It is safe to reuse. A few such requests go to the model as audits."
-    found = f"valid until {iso(exact.valid_until)}" if exact else "its entry has expired" if own else "no entry"
+    found = (
+        f"valid until {iso(exact.valid_until)}"
+        if exact
+        else reason
+        if doubted
+        else "its entry has expired"
+        if own
+        else "no entry"
+    )
     checks = [
         ("exact entry", bool(exact), found),
         ("complaints", not complained, "an answer to it was reported wrong" if complained else "none"),

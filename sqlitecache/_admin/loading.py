@@ -9,7 +9,7 @@ from typing import NamedTuple, NoReturn
 from .._engine.path import Engine
 from .._rules.events import Event
 from .._rules.requests import Request
-from .._rules.stored import Entry, KnownRoute, Write, Written
+from .._rules.stored import Entry, KnownRoute, Lesson, Write, Written
 from .._stores import Store, StoreError
 
 BATCH = 512  # texts embedded at once; well within what the embedder remembers
@@ -27,9 +27,9 @@ class Item(NamedTuple):
     def needs_vector(self) -> bool:
         return self.embedder is not None and self.request.options.rule.reuses(self.entry.answer_type)
 
-    def as_write(self) -> Write:
-        route = KnownRoute(self.request.options.route, self.settings, self.needs_vector, 0, self.entry.created_at)
-        return Write(self.entry, route=route)
+    @property
+    def route(self) -> KnownRoute:
+        return KnownRoute(self.request.options.route, self.settings, self.needs_vector, 0, self.entry.created_at)
 
 
 class EmbedderError(ValueError):
@@ -59,9 +59,7 @@ class Loader:
         history = self._store.history(items[0].request, self._now)
         assert history
         writes = [
-            item.as_write()._replace(lesson=self._engine(item.embedder).similar.imported(item.request, item.entry))
-            if item.needs_vector
-            else item.as_write()
+            Write(item.entry._replace(cautions=0), self._lesson(item), item.route)  # the operator vouches for it
             for item in self._embedded(items, progress)
         ]
         written = self._store.commit(writes, history.last_expiry)
@@ -83,8 +81,14 @@ class Loader:
                 self.still_learning.add(entry.task)
             elif decision.event == Event.SEMANTIC:
                 self.still_learning.discard(entry.task)
-            if not decision.hit and engine.keep(item.request, decision, item.as_write()):
-                yield entry
+            if decision.history.hit or decision.hit:
+                continue
+            look = engine.sharing.look(item.request, entry, asked_at=0)  # a log's moments have passed
+            if not look.why_not and engine.keep(item.request, decision, Write(look.entry, route=item.route)):
+                yield look.entry
+
+    def _lesson(self, item: Item) -> Lesson | None:
+        return self._engine(item.embedder).similar.imported(item.request, item.entry) if item.needs_vector else None
 
     def _embedded(self, items: Sequence[Item], progress: Progress) -> Iterator[Item]:
         for start in range(0, len(items), BATCH):

@@ -96,6 +96,15 @@ def _notes(task: str, figures: dict[str, Any]) -> list[str]:
         notes.append(f"{task} is still learning what is safe to reuse. For now it serves exact repeats only.")
     if scoped := figures["scoped_to_user"]:
         notes.append(f"{task}: {counted(scoped, 'request')} named an end user, and so shared no answers with others.")
+    if unshared := figures["looked_personal"] + figures["held_for_details"]:
+        notes.append(
+            f"{task}: {counted(unshared, 'answer')} looked personal or held rare details, and went to no one else."
+            ' Declare answer_type="personal" with a scope, or "factual" or "open" if they suit everyone.'
+        )
+    if timely := figures["timely"]:
+        notes.append(f"{task}: {counted(timely, 'answer')} tied to the moment ended early. A ttl overrides that.")
+    if differed := figures["rechecks_differed"]:
+        notes.append(f"{task}: {counted(differed, 're-check')} found another answer, and stopped a popular entry.")
     for fault, part in (("file_faults", "cache file"), ("semantic_faults", "semantic tier"), ("model_errors", "model")):
         if figures[fault]:
             notes.append(f"{task}: the {part} failed {counted(figures[fault], 'time')}. The bot's log has the cause.")

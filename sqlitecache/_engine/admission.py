@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from .._rules.keys import ResultId, answer_tag
 from .._rules.requests import Request
-from .._rules.stored import Entry
+from .._rules.stored import ASK_WHEN, ASK_WHOSE, RECHECK, Entry
 from .._rules.values import UNANSWERABLE, Answer, is_empty, is_unanswerable, storable, to_json
 
 EMPTY = "it is empty"
@@ -50,8 +50,18 @@ def draft(request: Request, answer: Answer, now: float, envelope: str | None = N
         tokens=tokens,
         asker=request.asker,
         used_at=now,
+        cautions=0 if negative or answer_type == "label" else _cautions(request, answer),
     )
     return Draft(entry, why_not)
+
+
+def _cautions(request: Request, answer: Answer) -> int:
+    """What the caller has declared, a type or a lifetime, is taken at its word."""
+    options = request.options
+    known_whose = request.whole or options.declared_type or answer.answer_type or options.rule.own_type
+    lifetimes = (options.ttl, options.valid_until, answer.ttl, answer.valid_until)
+    known_when = options.rule.own_ttl or any(lifetime is not None for lifetime in lifetimes)
+    return (0 if known_whose else ASK_WHOSE | RECHECK) | (0 if known_when else ASK_WHEN)
 
 
 def entry_id(request: Request, value: str) -> str:

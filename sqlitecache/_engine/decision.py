@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from .._rules.events import Event
 from .._rules.limits import MAX_TEXT_CHARS
 from .._rules.requests import Request
-from .._rules.stored import History, Hit
+from .._rules.stored import Entry, History, Hit
 
 if TYPE_CHECKING:
     from .._semantic.verdict import Verdict
@@ -18,6 +18,7 @@ class Decision(NamedTuple):
     hit: Hit | None = None
     gate: str | None = None  # what ruled out a semantic hit before any search
     verdict: "Verdict | None" = None
+    doubted: Entry | None = None  # it would have been served, but is being re-checked or is unfit to share
 
 
 def unkeyed(request: Request) -> Decision:
@@ -59,6 +60,6 @@ def in_view_of(history: History, miss: Decision, *, changed: bool) -> Decision:
     return Decision(event, reason, history, None, miss.gate, miss.verdict)
 
 
-def sentence(reason: str, not_stored: str | None = None) -> str:
-    ending = f"; the answer was not stored because {not_stored}." if not_stored else "."
-    return f"{reason[:1].upper()}{reason[1:]}{ending}"
+def sentence(reason: str, not_stored: str | None = None, remark: str | None = None) -> str:
+    remark = f"the answer was not stored because {not_stored}" if not_stored else remark
+    return f"{reason[:1].upper()}{reason[1:]}{f'; {remark}' if remark else ''}."

@@ -16,23 +16,30 @@ from .._rules.keys import ResultId
 from .._rules.limits import TooLargeError
 from .._rules.policy import Policy
 from .._rules.requests import Request, Requests
-from .._rules.stored import History, Hit, Learned, Lesson, Sample, Update, Write
-from .._rules.values import Answer, Result, bare, from_json, storable
+from .._rules.stored import RECHECK, UNCONFIRMED, Entry, History, Hit, Sample, Selection, Write
+from .._rules.values import Answer, Result, from_json, storable
 from .._stores import Store
-from . import admission, drivers
+from . import admission, drivers, rechecks
 from .decision import Decision, closed_gate, in_view_of, sentence, unkeyed
 from .drivers import AsyncDriver, Steps
 from .housekeeper import Housekeeper
 from .meter import Meter
 from .miss import Conclusion, Miss
+from .rechecks import Rechecks
 from .routes import RouteNotes
+from .sharing import UNJUDGED, Look, Sharing
 from .singleflight import ALONE, Caller, Flight, Landing, Singleflight
+from .teaching import teach
 
 if TYPE_CHECKING:
+    from .._semantic.embedder import Vectors
     from .similar import Similar
 
 _EXACT = "The same question was answered before."
 _NEGATIVE = "The model could not answer the same question a short while ago."
+_RECHECK = "it is a popular question, so the model was asked again to re-check its answer"
+_UNCONFIRMED = "a re-check found that its answer had changed, and the model has not repeated the new one often enough"
+_UNFIT = "the stored answer looks personal, or tied to a moment that has passed"
 _LOOK_FOR_FORK_EVERY = 0.001  # seconds
 _SHARED = "The same question was being answered for another caller."
 
@@ -57,6 +64,7 @@ class Engine:
         self.meter, self.driver, self.flights = Meter(store, clock), AsyncDriver(), Singleflight(max_wait)
         self.housekeeper = Housekeeper(store, self.meter, clock)
         self._fault, self._routes = on_fault or self.meter.fault, RouteNotes(embedder)
+        self.sharing, self._rechecks = Sharing(store, self._vectors_for, self._fault), Rechecks()
         self._similar: Similar | None = None
         self._making_similar = threading.Lock()
         self._look_for_fork_at = 0.0
@@ -109,7 +117,26 @@ class Engine:
             notice_fork()
         now = self.clock()
         hit = self.store.find(request, now)
-        return self._serve(request, hit, Event.EXACT, _EXACT, started, now) if hit else None
+        if not hit or (hit.cautions and self._needs_a_look(request, hit, now)):
+            return None
+        return self._serve(request, hit, Event.EXACT, _EXACT, started, now)
+
+    def _needs_a_look(self, request: Request, hit: Hit, now: float) -> bool:
+        if hit.cautions & UNJUDGED and not self.sharing.has_cleared(hit, now, loaded=self._is_loaded):
+            return True
+        return bool(hit.cautions & UNCONFIRMED or (hit.cautions & RECHECK and self._rechecks.count(request.slot)))
+
+    def _look_again(self, request: Request, history: History, hit: Hit) -> Decision:
+        """Decide on a question's own entry: a leader has stored it since the first look, or it needs more than that."""
+        decision = Decision(Event.EXACT, _EXACT, history, hit, closed_gate(request, history))
+        if not (hit.cautions and (entry := self.store.entry(request.slot))):
+            return decision
+        if not self.sharing.is_fit(request, entry, history.at, loaded=self._is_loaded):
+            return decision._replace(event=Event.EXPIRED, reason=_UNFIT, hit=None, doubted=entry)
+        if entry.unconfirmed or self._rechecks.take(request.slot):
+            reason = _UNCONFIRMED if entry.unconfirmed else _RECHECK
+            return decision._replace(event=Event.RECHECK, reason=reason, hit=None, doubted=entry)
+        return decision
 
     # 3. Singleflight
 
@@ -128,7 +155,7 @@ class Engine:
                 return self._serve(request, turn, Event.SHARED, _SHARED, started, self.clock())
             flight = turn
         try:
-            decision: Decision = self._decide_at_once(request) or (yield partial(self.decide, request))
+            decision: Decision = self._decide_at_once(request) or (yield partial(self._decide_afresh, request))
         except BaseException:
             _land(flight, None)
             raise
@@ -148,8 +175,18 @@ class Engine:
         if request.options.expects_to_reuse:
             return None
         history = self.store.history(request, self.clock(), wait=False)
-        simple = history and not (history.other_versions or history.route_has_examples)
+        simple = history and not (history.hit or history.other_versions or history.route_has_examples)
         return self.decide(request, history) if simple else None
+
+    def _decide_afresh(self, request: Request) -> Decision:
+        """End an entry that has turned out unfit to share, and decide without it."""
+        if (decision := self.decide(request)).event == Event.EXPIRED and decision.doubted:
+            try:
+                self.store.expire(Selection(id=ResultId.parse(decision.doubted.id)), self.clock(), 0.0)
+            except Exception as error:  # noqa: BLE001 - it is not served, whatever the file does
+                self._fault(request, Event.FILE_FAULT, error)
+            return self.decide(request)
+        return decision
 
     def decide(self, request: Request, history: History | None = None) -> Decision:
         """Say what to serve, or why nothing. It writes nothing, so `explain` calls it too."""
@@ -158,15 +195,15 @@ class Engine:
         try:
             history = history or self.store.history(request, self.clock())
             assert history
-            if history.hit:  # an earlier leader may have stored and left since the first look
-                return Decision(Event.EXACT, _EXACT, history, history.hit, closed_gate(request, history))
+            if history.hit:
+                return self._look_again(request, history, history.hit)
             changed = any(self.store.entry(request.slot_under(route)) for route in history.other_versions)
         except Exception as error:  # noqa: BLE001 - a damaged file can hand back anything
             self._fault(request, Event.FILE_FAULT, error)
             return Decision(Event.UNAVAILABLE, "the cache file is unavailable")
         gate = closed_gate(request, history)
         decision = Decision(Event.GATE, gate, gate=gate) if gate else self._search(request, history, serving=True)
-        return decision if decision.hit else in_view_of(history, decision, changed=changed)
+        return decision if decision.hit or decision.doubted else in_view_of(history, decision, changed=changed)
 
     def _search(self, request: Request, history: History, *, serving: bool) -> Decision:
         if self._embedder is None:
@@ -180,18 +217,11 @@ class Engine:
         except Exception as error:  # noqa: BLE001 - an embedder can fail in any way, and the bot must go on
             self._fault(request, Event.SEMANTIC_FAULT, error)
             return Decision(Event.UNAVAILABLE, "the semantic tier failed; the log has the cause")
-        hit = verdict.entry.hit if verdict.entry and verdict.event == Event.SEMANTIC else None
-        hit = hit and hit._replace(id=str(ResultId.parse(hit.id)._replace(asked=request.slot)))
+        entry = verdict.entry if verdict.event == Event.SEMANTIC else None
+        if entry and not self.sharing.is_fit(request, entry, history.at, loaded=True):
+            return Decision(Event.EXPIRED, _UNFIT, history, doubted=entry)
+        hit = entry.hit._replace(id=str(ResultId.parse(entry.id)._replace(asked=request.slot))) if entry else None
         return Decision(verdict.event, verdict.reason, history, hit, None, verdict)
-
-    @property
-    def similar(self) -> "Similar":
-        if self._similar is None:
-            from .similar import Similar  # brings in NumPy, which exact-only callers never need
-
-            with self._making_similar:
-                self._similar = self._similar or Similar(self.store, self._embedder or "", self.clock)
-        return self._similar
 
     # 5. Model: the caller asks it, and its `Miss` brings the answer here
 
@@ -205,64 +235,71 @@ class Engine:
                 answer.value, "model", admission.entry_id(request, ""), sentence(decision.reason, str(error))
             )
             return Conclusion(result, ALONE, Event.TOO_LARGE, answer.category and storable(answer.category))
-        value, empty = answer.value, why_not == admission.EMPTY
+        history, look, value, empty = decision.history, Look(entry), answer.value, why_not == admission.EMPTY
+        if request.key and not why_not:
+            look = self.sharing.look(request, entry, history.at if history else entry.created_at)
+            entry, why_not = look.entry, look.why_not
+            for finding in look.findings:
+                self.meter.count(request, finding, entry.category)
         landing: Landing = ALONE if why_not or not request.key else entry.hit
-        # Without a history an expiry may have been missed, so the answer is shared but not stored.
-        if decision.history and not empty:
-            route = None if why_not else self._routes.due(request, entry)
-            if not self.keep(request, decision, Write(entry, route=route, storable=not why_not)):
-                complained = decision.history.complained
-                why_not = "it was reported wrong" if complained else "it was expired while the model was answering"
-                landing = ALONE if complained else None
+        if decision.event == Event.RECHECK and decision.doubted and not empty:
+            landing = self._settle_recheck(request, decision, decision.doubted, entry, storable=not why_not)
+        elif history and not empty:  # without one an expiry may have been missed, so it is shared but not stored
+            write = Write(entry, None, None if why_not else self._routes.due(request, entry), storable=not why_not)
+            if not self.keep(request, decision, write, compare=look.personal):
+                why_not = (
+                    "it was reported wrong" if history.complained else "it was expired while the model was answering"
+                )
+                landing = ALONE if history.complained else None
         if entry.negative:
             value = request.options.rule.fallback_for(request.typed, entry.answer_type)
         elif type(value) is not str and not empty:
             value = from_json(entry.value)  # as a hit will give it: a tuple as a list, the key 1 as "1"
-        reason = sentence(decision.reason, why_not if request.key else None)
-        return Conclusion(
-            Result(value, "model", entry.id, reason, entry.negative), landing, decision.event, entry.category
-        )
+        reason = sentence(decision.reason, why_not if request.key else None, look.remark)
+        result = Result(value, "model", entry.id, reason, entry.negative)
+        return Conclusion(result, landing, decision.event, entry.category)
 
-    def keep(self, request: Request, decision: Decision, write: Write) -> bool:
-        """Store an answer and learn from it. Return False if an operator or a complaint has ruled it out."""
-        assert decision.history
-        lesson = self._lesson(request, decision, write)
-        if not (write.storable or lesson):
-            return True
-        self.housekeeper.note_store()
-        try:
-            return all(self.store.commit([write._replace(lesson=lesson)], decision.history.last_expiry))
-        except Exception as error:  # noqa: BLE001 - whatever went wrong, the caller is owed the model's answer
-            self._fault(request, Event.FILE_FAULT, error)
-            return True
+    def keep(self, request: Request, decision: Decision, write: Write, *, compare: bool = False) -> bool:
+        """Store an answer and learn from it. Return False if an operator or a complaint has ruled it out.
 
-    def _lesson(self, request: Request, decision: Decision, write: Write) -> Lesson | None:
+        With `compare`, one that may not be reused still counts for the neighbours' vote if it says the same.
+        """
         verdict, reusable = decision.verdict, write.storable and request.options.rule.reuses(write.entry.answer_type)
         if reusable and decision.gate and decision.history:  # only the answer showed its type
             verdict = self._search(request, decision.history, serving=False).verdict
-        if not verdict:
-            return None
+        lesson = None
+        if verdict:
+            lesson, surprise = teach(
+                self.similar, verdict, write.entry, self._fault, reusable=reusable, compare=compare
+            )
+            if lesson and decision.event == Event.AUDIT:
+                self.meter.count(request, Event.AUDIT_WRONG if surprise else Event.AUDIT_RIGHT, write.entry.category)
+        return self._commit(request, decision, write._replace(lesson=lesson)) if write.storable or lesson else True
+
+    def _settle_recheck(
+        self, request: Request, decision: Decision, old: Entry, new: Entry, *, storable: bool
+    ) -> Landing:
         try:
-            outcome = self.similar.place(
-                verdict, write.entry._replace(value=bare(write.entry.value)), reusable=reusable
-            )
-        except Exception as error:  # noqa: BLE001 - a caller's same_answer can fail in any way
+            agreed = storable and rechecks.agree(request, old, new, self.similar.lexicon() if self._is_loaded else None)
+        except Exception as error:  # noqa: BLE001 - an embedder, or a caller's same_answer, can fail in any way
             self._fault(request, Event.SEMANTIC_FAULT, error)
+            return ALONE
+        if agreed and not old.unconfirmed:
             return None
-        if decision.event == Event.AUDIT:
-            self.meter.count(
-                request, Event.AUDIT_WRONG if outcome.surprise else Event.AUDIT_RIGHT, write.entry.category
-            )
-        lesson = self.similar.lesson(outcome)
+        if not agreed:
+            self.meter.count(request, Event.RECHECK_DIFFERED, old.category)
+        write = Write(rechecks.confirmed(old) if agreed else rechecks.changed(old, new if storable else old))
+        self._commit(request, decision, write)
+        return ALONE
 
-        def apply(learned: Learned) -> Update:
-            try:
-                return lesson.apply(learned)
-            except Exception as error:  # noqa: BLE001 - damaged state must not cost the entry its exact repeats
-                self._fault(request, Event.SEMANTIC_FAULT, error)
-                return Update()
-
-        return lesson._replace(apply=apply)
+    def _commit(self, request: Request, decision: Decision, write: Write) -> bool:
+        assert decision.history
+        self.housekeeper.note_store()
+        try:
+            return all(self.store.commit([write], decision.history.last_expiry))
+        except Exception as error:  # noqa: BLE001 - whatever went wrong, the caller is owed the model's answer
+            self._fault(request, Event.FILE_FAULT, error)
+            return True
 
     # Serving a hit
 
@@ -283,6 +320,29 @@ class Engine:
         task, scope = request.options.route.task, request.scope and storable(request.scope)
         sample = Sample(hit.id, self.clock(), task, scope, hit.category, storable(request.typed), request.asker)
         self.meter.samples.append((sample, history.last_expiry))
+
+    # The embedder
+
+    @property
+    def similar(self) -> "Similar":
+        if self._similar is None:
+            from .similar import Similar  # brings in NumPy, which exact-only callers never need
+
+            with self._making_similar:
+                self._similar = self._similar or Similar(self.store, self._embedder or "", self.clock)
+        return self._similar
+
+    @property
+    def _is_loaded(self) -> bool:
+        return bool(self._similar and self._similar.embedder.loaded)
+
+    def _vectors_for(self, request: Request) -> "Vectors | None":
+        wanted = self._is_loaded or (self._embedder is not None and request.options.rule.may_load_embedder)
+        return self.similar.embedder.get() if wanted else None
+
+    def warm(self) -> None:
+        self.similar.warm()
+        self.sharing.ownership(self.similar.embedder.get(wait=True))
 
 
 def _land(flight: Flight | None, landing: Landing) -> None:

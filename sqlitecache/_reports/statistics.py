@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-from .._rules.events import BUCKETS_PER_DOUBLING, HITS, MISSES, Event, wilson_interval
+from .._rules.events import BUCKETS_PER_DOUBLING, HITS, LOOKS, MISSES, Event, wilson_interval
 from .._rules.policy import DAY, HOUR
 from .._rules.stored import Counts, Selection
 from .._stores.interface import KEEP_HOURLY_STATISTICS, Store
@@ -59,6 +59,7 @@ class Tally:
             "saved": hits / requests if requests else 0.0,
             "tokens_saved": events[Event.TOKENS_SAVED],
             "scoped_to_user": events[Event.SCOPED_TO_USER],
+            **{look.value: events[look] for look in LOOKS},
             "entries": self.entries,
             "p50_ms": self._percentile(0.5),
             "p95_ms": self._percentile(0.95),

@@ -24,6 +24,7 @@ class Event(StrEnum):
     UNSURE = "unsure"  # the neighbours' answer was too risky
     NEAR_MISS = "near_miss"
     AUDIT = "audit"
+    RECHECK = "recheck"  # of a popular exact entry
     COMPLAINED = "complained"
     TOO_LARGE = "too_large"
     UNAVAILABLE = "unavailable"  # the file or the embedder
@@ -34,6 +35,10 @@ class Event(StrEnum):
     REVIEW_RIGHT = "review_right"
     REVIEW_WRONG = "review_wrong"
     COMPLAINT = "complaint"
+    LOOKED_PERSONAL = "looked_personal"
+    HELD_FOR_DETAILS = "held_for_details"
+    TIMELY = "timely"
+    RECHECK_DIFFERED = "rechecks_differed"
     MODEL_ERROR = "model_error"
     FILE_FAULT = "file_fault"
     SEMANTIC_FAULT = "semantic_fault"
@@ -42,6 +47,7 @@ class Event(StrEnum):
 
 
 HITS = (Event.EXACT, Event.SEMANTIC, Event.NEGATIVE, Event.SHARED)
+LOOKS = (Event.LOOKED_PERSONAL, Event.HELD_FOR_DETAILS, Event.TIMELY, Event.RECHECK_DIFFERED)
 MISSES = (
     Event.NEW,
     Event.EXPIRED,
@@ -51,6 +57,7 @@ MISSES = (
     Event.UNSURE,
     Event.NEAR_MISS,
     Event.AUDIT,
+    Event.RECHECK,
     Event.COMPLAINED,
     Event.TOO_LARGE,
     Event.UNAVAILABLE,

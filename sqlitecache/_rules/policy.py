@@ -77,6 +77,7 @@ class TaskRule:
     normalize: bool = True
     own_ttl: bool = False  # the user's policy set it
     own_type: bool = False
+    may_load_embedder: bool = True  # to look at written answers, even with no semantic tier
 
     def type_for(self, *named: AnswerType | None) -> AnswerType:
         """Return the answer type, given those that the call and its answer name."""
@@ -111,6 +112,7 @@ def rule_for(task: str, policy: Policy | None) -> TaskRule:
     named = {name: value for name, value in vars(policy or Policy()).items() if value is not None or name == "fallback"}
     durations = {name: seconds(name, named[name]) for name in ("ttl", "negative_ttl") if name in named}
     own: dict[str, Any] = {"own_ttl": "ttl" in named, "own_type": "answer_type" in named}
+    own["may_load_embedder"] = named.get("semantic") != "off"
     rule = dataclasses.replace(_BUILT_IN.get(task, TaskRule()), **(named | durations | own))
     if rule.semantic == "threshold" and rule.threshold is None:
         return dataclasses.replace(rule, threshold=0.88 if task == "classify" else 0.90)

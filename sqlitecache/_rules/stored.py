@@ -1,20 +1,16 @@
 """The plain values that go into a store and come out of it. docs/architecture.md relates their names."""
 
-import enum
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from .keys import ResultId, Route
 
-
-class Caution(enum.IntFlag):
-    """What is special about an entry."""
-
-    ASK_WHOSE = 1  # no embedder has looked yet at whether it is somebody's own
-    ASK_WHEN = 2  # nor at whether it is tied to the moment
-    RECHECK = 4  # the model is asked again now and then
-    TIMELY = 8  # it is tied to the moment
-    UNCONFIRMED = 16  # a re-check found that the answer had changed, so it is not served for now
+# An entry's cautions: plain bits, since every hit tests them.
+ASK_WHOSE = 1  # no embedder has looked yet at whether it is somebody's own
+ASK_WHEN = 2  # nor at whether it is tied to the moment
+RECHECK = 4  # the model is asked again now and then
+TIMELY = 8  # it is tied to the moment
+UNCONFIRMED = 16  # a re-check found that the answer had changed, so it is not served for now
 
 
 class Hit(NamedTuple):

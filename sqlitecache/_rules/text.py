@@ -17,6 +17,7 @@ _MISS_NAMES: dict[str, str] = {
     Event.CHANGED: "model or prompt changed",
     Event.LEARNING: "still learning",
     Event.UNSURE: "too risky",
+    Event.RECHECK: "re-check",
     Event.COMPLAINED: "reported wrong",
     Event.UNAVAILABLE: "cache unavailable",
 }

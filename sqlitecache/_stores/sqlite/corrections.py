@@ -8,7 +8,7 @@ from apsw import Connection
 
 from ..._rules.events import Event, period_of
 from ..._rules.keys import ResultId
-from ..._rules.stored import Caution, Covers, Entry, Erased, Example, Sample, Selection, Trace, Words
+from ..._rules.stored import TIMELY, Covers, Entry, Erased, Example, Sample, Selection, Trace, Words
 from ..interface import KEEP_COMPLAINTS, Revision, StoreError
 from . import entries, examples, tallies, upkeep
 from .connections import Connections, rows
@@ -20,7 +20,7 @@ _SIBLINGS = 10
 _WORDS = "scope, asker, category, question"
 _ANSWERS = {"entries": "value, envelope", "examples": "value"}
 _LISTED = "(SELECT value FROM json_each(?))"
-_MAY_BE_PROLONGED = f"(NOT negative AND answer_type != 'personal' AND NOT cautions & {Caution.TIMELY})"
+_MAY_BE_PROLONGED = f"(NOT negative AND answer_type != 'personal' AND NOT cautions & {TIMELY})"
 _NOTE_EXPIRY = """INSERT INTO orders (at, deadline, category, task, model, scope, slot)
                   VALUES (:now, :deadline, :category, :task, :model, :scope, :slot)"""
 # It replaces an earlier one, unless that has taken effect and this one has not.

@@ -90,9 +90,10 @@ class Entries(Connections):
     def note_details(self, digests: Collection[int], slot: int, enough: int, now: float) -> bool:
         others = "SELECT count(*) FROM details WHERE digest = ? AND slot != ?"
         with self.write() as db:
-            rare = [digest for digest in digests if db.execute(others, (digest, slot)).get < enough - 1]
+            counts = {digest: db.execute(others, (digest, slot)).get for digest in digests}
+            rare = [digest for digest, n in counts.items() if n < enough]
             db.executemany("REPLACE INTO details VALUES (?, ?, ?)", [(digest, slot, now) for digest in rare])
-        return not rare
+        return all(n + 1 >= enough for n in counts.values())
 
     def entries(self, selection: Selection, live_at: float | None, limit: int) -> list[Entry]:
         chosen, bindings = where(selection)

@@ -1,0 +1,63 @@
+"""Ask the model again, now and then, about a popular answer that it may have made from more than the question."""
+
+from typing import TYPE_CHECKING
+
+from .._rules.requests import Request
+from .._rules.stored import RECHECK, UNCONFIRMED, Entry
+from .._rules.values import bare, from_json
+
+if TYPE_CHECKING:
+    from .._semantic.lexicon import Lexicon
+
+_EVERY = 60  # requests
+_CONFIRMATIONS = 3  # after a change; each further one doubles it, so an answer that differs by asker stays stopped
+_MOST_DOUBLINGS = 8
+_REMEMBERED = 100_000
+
+
+class Rechecks:
+    def __init__(self) -> None:
+        self._requests: dict[int, int] = {}  # by slot
+        self._due: set[int] = set()
+
+    def count(self, slot: int) -> bool:
+        """Count a request for an entry. True if it is the one to go to the model."""
+        n = self._requests[slot] = self._requests.get(slot, 0) + 1
+        if n == 1 and len(self._requests) > _REMEMBERED:
+            self._requests, self._due = {}, set()
+        if n % _EVERY:
+            return False
+        self._due.add(slot)
+        return True
+
+    def take(self, slot: int) -> bool:
+        """True for one caller after `count` has been."""
+        try:
+            self._due.remove(slot)
+        except KeyError:
+            return False
+        return True
+
+
+def agree(request: Request, old: Entry, new: Entry, lexicon: "Lexicon | None") -> bool:
+    if old.value == new.value:
+        return True
+    from .._semantic.conflicts import conflict  # brings in NumPy, which exact-only callers never need
+
+    first, second = (from_json(bare(entry.value)) for entry in (old, new))
+    return not (new.negative or conflict(old.question, first, second, request.options.rule.same_answer, lexicon))
+
+
+def confirmed(old: Entry) -> Entry:
+    left = old.unconfirmed - 1
+    return old._replace(unconfirmed=left, cautions=old.cautions if left else old.cautions & ~UNCONFIRMED)
+
+
+def changed(old: Entry, new: Entry) -> Entry:
+    """The new answer is not served until the model has repeated it, and does not outlive the old one."""
+    return new._replace(
+        valid_until=min(old.valid_until, new.valid_until),
+        cautions=new.cautions | UNCONFIRMED | RECHECK,
+        changes=old.changes + 1,
+        unconfirmed=_CONFIRMATIONS << min(old.changes, _MOST_DOUBLINGS),
+    )

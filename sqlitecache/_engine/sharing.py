@@ -1,0 +1,163 @@
+"""Look at a written answer before it is shared: it may be somebody's own, or tied to the moment."""
+
+import threading
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from .._rules.details import foreign_details, foreign_names
+from .._rules.embedding import EmbedderBusyError
+from .._rules.events import Event
+from .._rules.forks import ForkAware
+from .._rules.keys import fingerprint, slot_of
+from .._rules.requests import Request
+from .._rules.stored import ASK_WHEN, ASK_WHOSE, TIMELY, Entry, Hit
+from .._rules.values import from_json, texts_in, without_reasoning
+from .._stores import Store
+
+if TYPE_CHECKING:
+    from .._semantic.embedder import Vectors
+    from .._semantic.ownership import Judgement, Ownership
+
+UNJUDGED = ASK_WHOSE | ASK_WHEN
+_QUARTER_HOUR = 900  # every time zone's midnight falls on one
+_QUESTIONS_FOR_A_DETAIL = 3
+_MOST_DETAILS = 200  # an answer with more is some kind of record
+_REMEMBERED = 100_000
+_DECLARE = 'if it suits everyone, pass answer_type="factual" or "open"'
+_WHY_NOT = {
+    Event.LOOKED_PERSONAL: f"it looks personal and has no scope ({_DECLARE})",
+    Event.HELD_FOR_DETAILS: f"it holds details that may be personal, and few other questions got them ({_DECLARE})",
+}
+
+
+class Look(NamedTuple):
+    entry: Entry  # with the type, deadline and cautions that it now has
+    findings: tuple[Event, ...] = ()
+
+    @property
+    def why_not(self) -> str | None:
+        """Why it may not be stored."""
+        if self.entry.valid_until <= self.entry.created_at:
+            return "it is tied to a moment that has passed"
+        return next((_WHY_NOT[found] for found in self.findings if found in _WHY_NOT and not self.entry.scope), None)
+
+    @property
+    def personal(self) -> bool:
+        return not _WHY_NOT.keys().isdisjoint(self.findings)
+
+    @property
+    def remark(self) -> str | None:
+        """What its caller should know of one that is stored."""
+        if Event.TIMELY in self.findings:
+            return "the answer is tied to the moment, so it ends at the next quarter hour (a ttl overrides that)"
+        return (
+            f"the answer may be personal, so only exact repeats in its scope get it ({_DECLARE})"
+            if self.personal
+            else None
+        )
+
+
+class Sharing(ForkAware):
+    """`vectors` gives the embedder for a request, or None while there is none. Then only details are looked at."""
+
+    def __init__(
+        self,
+        store: Store,
+        vectors: Callable[[Request], "Vectors | None"],
+        fault: Callable[[Request, Event, Exception], None],
+    ) -> None:
+        self._store, self._vectors, self._fault = store, vectors, fault
+        self._cleared: dict[str, tuple[float, bool]] = {}  # by id: until when, and whether an embedder said so
+        super().__init__()
+
+    def start_afresh(self) -> None:
+        self._ownership: Ownership | None = None
+        self._making = threading.Lock()
+
+    def ownership(self, vectors: "Vectors") -> "Ownership":
+        from .._semantic.ownership import Ownership  # brings in NumPy, which exact-only callers never need
+
+        with self._making:
+            self._ownership = self._ownership or Ownership(vectors)
+            return self._ownership
+
+    def look(self, request: Request, entry: Entry, asked_at: float) -> Look:
+        """Judge the model's new answer."""
+        if not entry.cautions & UNJUDGED:
+            return Look(entry)
+        look, details = self._judge(request, entry, asked_at)
+        if details and not self._are_common(request, details, entry.created_at):
+            look = look._replace(findings=(*look.findings, Event.HELD_FOR_DETAILS))
+        if look.personal:
+            look = look._replace(entry=look.entry._replace(answer_type="personal"))
+        if look.entry.cautions & UNJUDGED and not look.why_not:
+            self._remember(look.entry)
+        return look
+
+    def is_fit(self, request: Request, entry: Entry, now: float, *, loaded: bool) -> bool:
+        """Judge a stored entry that no embedder had looked at, since none was loaded or its format had no such look."""
+        if self.has_cleared(entry, now, loaded=loaded):
+            return True
+        look, _ = self._judge(request, entry, entry.created_at)
+        if look.personal and not entry.scope:
+            return False
+        self._remember(look.entry)
+        return look.entry.valid_until > now
+
+    def has_cleared(self, entry: Entry | Hit, now: float, *, loaded: bool) -> bool:
+        until, by_embedder = self._cleared.get(entry.id, (0, True))
+        return not entry.cautions & UNJUDGED or (until > now and (by_embedder or not loaded))
+
+    def _remember(self, entry: Entry) -> None:
+        if len(self._cleared) >= _REMEMBERED:
+            self._cleared = {}
+        self._cleared[entry.id] = entry.valid_until, not entry.cautions & UNJUDGED
+
+    def _are_common(self, request: Request, details: frozenset[str], now: float) -> bool:
+        if len(details) > _MOST_DETAILS:
+            return False
+        prefix = request.options.route.prefix(request.scope).hex()
+        digests = [slot_of(fingerprint(prefix, detail)) for detail in details]
+        try:
+            return self._store.note_details(digests, request.slot, _QUESTIONS_FOR_A_DETAIL, now)
+        except Exception as error:  # noqa: BLE001 - a damaged file can hand back anything
+            self._fault(request, Event.FILE_FAULT, error)
+            return False
+
+    def _ask_embedder(self, request: Request, question: str, reply: Any) -> "Judgement | None":
+        try:
+            vectors = self._vectors(request)
+            return self.ownership(vectors).judge(question, reply) if vectors else None
+        except EmbedderBusyError:
+            return None
+        except Exception as error:  # noqa: BLE001 - an embedder can fail in any way, and the bot must go on
+            self._fault(request, Event.SEMANTIC_FAULT, error)
+            return None
+
+    def _judge(self, request: Request, entry: Entry, asked_at: float) -> tuple[Look, frozenset[str]]:
+        """Also return the details that may be personal."""
+        value, cautions = from_json(entry.value), entry.cautions
+        reply = without_reasoning(value) if isinstance(value, str) else value
+        written, whose = _is_written(reply), bool(cautions & ASK_WHOSE)
+        if judgement := written and self._ask_embedder(request, entry.question, reply):
+            personal, timely, details = judgement
+        else:
+            details = foreign_details(entry.question, reply) if whose else frozenset()
+            personal, timely = bool(details and foreign_names(entry.question, reply)), False
+        if judgement or not written:
+            cautions &= ~UNJUDGED
+        if whose and reply != value:  # an exact repeat gets the reasoning too
+            details |= foreign_details(entry.question, value) - foreign_details(entry.question, reply)
+        findings = [Event.LOOKED_PERSONAL] if personal and whose else []
+        if timely and entry.cautions & ASK_WHEN:
+            quarter_ends = (asked_at // _QUARTER_HOUR + 1) * _QUARTER_HOUR
+            entry, cautions = entry._replace(valid_until=min(entry.valid_until, quarter_ends)), cautions | TIMELY
+            findings.append(Event.TIMELY)
+        return Look(
+            entry._replace(cautions=cautions), tuple(findings)
+        ), details if whose and not personal else frozenset()
+
+
+def _is_written(value: Any) -> bool:
+    """A lone word or number tells an embedder nothing, so none is loaded for it."""
+    return isinstance(value, dict) or any(" " in text or not text.isascii() for text in texts_in(value))
