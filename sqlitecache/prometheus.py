@@ -9,7 +9,7 @@ from prometheus_client.core import Metric
 from prometheus_client.registry import Collector, CollectorRegistry
 
 from ._cache import Cache
-from ._reports.metrics import _counters, _gauges, metric_families, up
+from ._reports.metrics import counters, gauges, metric_families, up
 from ._rules.text import spell_out
 from ._stores import store_at
 
@@ -36,7 +36,7 @@ class CacheCollector(Collector):
         registry = _calling_registry()
         if registry and isinstance(registry._names_to_collectors.get(up(True).name), CacheCollector):
             return []
-        return [up(True), *_counters({}), *_gauges({}), Metric("sqlitecache_alert", "", "gauge")]
+        return [up(True), *counters({}), *gauges({}), Metric("sqlitecache_alert", "", "gauge")]
 
     def collect(self) -> list[Metric]:
         """The collector that has the names speaks for all in its registry, since a metric may be listed only once."""

@@ -133,7 +133,7 @@ class Engine:
             return decision
         if not self.sharing.is_fit(request, entry, history.at, loaded=self._is_loaded):
             return decision._replace(event=Event.EXPIRED, reason=_UNFIT, hit=None, doubted=entry)
-        if entry.unconfirmed or self._rechecks.take(request.slot):
+        if entry.unconfirmed or self._rechecks.take(request.slot, history.at):
             reason = _UNCONFIRMED if entry.unconfirmed else _RECHECK
             return decision._replace(event=Event.RECHECK, reason=reason, hit=None, doubted=entry)
         return decision
@@ -152,6 +152,7 @@ class Engine:
                 self.meter.note_end(request, Event.SHARED, started)
                 raise turn
             if isinstance(turn, Hit):
+                self._rechecks.rest(request.slot, self.clock())
                 return self._serve(request, turn, Event.SHARED, _SHARED, started, self.clock())
             flight = turn
         try:

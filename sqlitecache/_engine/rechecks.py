@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from .._semantic.lexicon import Lexicon
 
 _EVERY = 60  # requests
+_REST = 60  # seconds
 _CONFIRMATIONS = 3  # after a change; each further one doubles it, so an answer that differs by asker stays stopped
 _MOST_DOUBLINGS = 8
 _REMEMBERED = 100_000
@@ -19,6 +20,7 @@ class Rechecks:
     def __init__(self) -> None:
         self._requests: dict[int, int] = {}  # by slot
         self._due: set[int] = set()
+        self._resting: dict[int, float] = {}  # until when
 
     def count(self, slot: int) -> bool:
         """Count a request for an entry. True if it is the one to go to the model."""
@@ -30,13 +32,19 @@ class Rechecks:
         self._due.add(slot)
         return True
 
-    def take(self, slot: int) -> bool:
+    def rest(self, slot: int, now: float) -> None:
+        """The tail of a stampede is no sign that an answer has been popular for a while."""
+        if len(self._resting) > _REMEMBERED:
+            self._resting = {}
+        self._resting[slot] = now + _REST
+
+    def take(self, slot: int, now: float) -> bool:
         """True for one caller after `count` has been."""
         try:
             self._due.remove(slot)
         except KeyError:
             return False
-        return True
+        return now >= self._resting.get(slot, now)
 
 
 def agree(request: Request, old: Entry, new: Entry, lexicon: "Lexicon | None") -> bool:

@@ -11,7 +11,8 @@ from .._rules.forks import ForkAware
 from .._rules.keys import fingerprint, slot_of
 from .._rules.requests import Request
 from .._rules.stored import ASK_WHEN, ASK_WHOSE, TIMELY, Entry, Hit
-from .._rules.values import from_json, texts_in, without_reasoning
+from .._rules.values import from_json, without_reasoning
+from .._semantic.passages import passages
 from .._stores import Store
 
 if TYPE_CHECKING:
@@ -138,7 +139,8 @@ class Sharing(ForkAware):
         """Also return the details that may be personal."""
         value, cautions = from_json(entry.value), entry.cautions
         reply = without_reasoning(value) if isinstance(value, str) else value
-        written, whose = _is_written(reply), bool(cautions & ASK_WHOSE)
+        # A label, or what only quotes the question, tells an embedder nothing, so none is loaded for it.
+        written, whose = bool(passages(entry.question, reply)), bool(cautions & ASK_WHOSE)
         if judgement := written and self._ask_embedder(request, entry.question, reply):
             personal, timely, details = judgement
         else:
@@ -156,8 +158,3 @@ class Sharing(ForkAware):
         return Look(
             entry._replace(cautions=cautions), tuple(findings)
         ), details if whose and not personal else frozenset()
-
-
-def _is_written(value: Any) -> bool:
-    """A lone word or number tells an embedder nothing, so none is loaded for it."""
-    return isinstance(value, dict) or any(" " in text or not text.isascii() for text in texts_in(value))

@@ -66,8 +66,8 @@ def metric_families(store: Store, now: float) -> list[Metric]:
     alerts = (((task, kind), (task, kind) in firing) for task in totals for kind in RULES)
     return [
         up(True),
-        *_counters({task: tally.figures() for task, tally in totals.items()}),
-        *_gauges(last_day),
+        *counters({task: tally.figures() for task, tally in totals.items()}),
+        *gauges(last_day),
         _family(GaugeMetricFamily, "alert", "1 while `sqlitecache alerts` reports this.", alerts, "kind"),
     ]
 
@@ -76,7 +76,7 @@ def up(usable: bool) -> Metric:
     return GaugeMetricFamily("sqlitecache_up", "1 if the cache file can be used.", usable)
 
 
-def _counters(tasks: Figures) -> Iterator[Metric]:
+def counters(tasks: Figures) -> Iterator[Metric]:
     for name, meaning in _COUNTERS.items():
         yield _family(CounterMetricFamily, name, meaning, _each(tasks, name))
     hits = (((task, hit.value), figures[hit]) for task, figures in tasks.items() for hit in HITS)
@@ -85,7 +85,7 @@ def _counters(tasks: Figures) -> Iterator[Metric]:
     yield _family(CounterMetricFamily, "misses", "Why requests went to the model.", misses, "reason")
 
 
-def _gauges(tasks: Figures) -> Iterator[Metric]:
+def gauges(tasks: Figures) -> Iterator[Metric]:
     for name, (figure, meaning) in _GAUGES.items():
         yield _family(GaugeMetricFamily, name, meaning, _each(tasks, figure))
     bounds = (

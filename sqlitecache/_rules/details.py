@@ -84,7 +84,7 @@ def fields(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
         for item in value:
             yield from fields(item, key)
     elif isinstance(value, float):
-        yield key, f"{value:.1f}" if abs(value) <= 1 else f"{value:.2f}"  # a score, or a sum whose zero JSON drops
+        yield key, f"{value:.1f}" if abs(value) < 10 else f"{value:.2f}"  # a score, or a sum whose zero JSON drops
     elif value is not None:
         yield key, str(value)
 

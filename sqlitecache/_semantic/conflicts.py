@@ -1,6 +1,5 @@
 """Whether two answers to the very same question conflict. A model may put one answer in any words, so doubt says no."""
 
-from collections.abc import Callable
 from typing import Any
 
 from .._rules.details import foreign_details
@@ -12,6 +11,7 @@ from .sameness import same_answer
 from .wording import Wording, length, read, small_edit
 
 _MIN_PROSE = 4  # words: anything shorter is a value, and must match
+_SHORT = 40  # words
 _UNRELATED = 0.35  # cosine
 
 
@@ -29,15 +29,18 @@ def conflict(question: str, a: Any, b: Any, custom: SameAnswer | None, lexicon: 
     first, second = read(a[:MAX_CHARS]), read(b[:MAX_CHARS])
     if min(length(first.words), length(second.words)) < _MIN_PROSE:
         return True
-    if foreign_details(question, a) != foreign_details(question, b):
-        return True
-    figures: Callable[[Wording], set[str]] = lexicon.figures if lexicon else lambda wording: set(wording.figures)
-    if _each_has_its_own(figures(first), figures(second)) or _each_has_its_own(
-        _names(first, second), _names(second, first)
+    figures = [lexicon.figures(wording) if lexicon else set(wording.figures) for wording in (first, second)]
+    details = [set(foreign_details(question, text)) for text in (a, b)]
+    # In a long reply, most words with a capital are menus and headings.
+    short = min(length(first.words), length(second.words)) <= _SHORT
+    if any(one - other and other - one for one, other in (figures, details)) or (
+        short and _has_own_name(first, second) and _has_own_name(second, first)
     ):
         return True
     # A model that rewords changes many words. One that changes just a few has changed what it says.
-    if any(not (lexicon and lexicon.is_filler(change)) for change in small_edit(first.words, second.words) or ()):
+    edit = small_edit(first.words, second.words) or []
+    few = sum(max(map(length, change)) for change in edit) < _MIN_PROSE
+    if few and any(not (lexicon and lexicon.is_filler(change)) for change in edit):
         return True
     if not lexicon:
         return False
@@ -45,9 +48,5 @@ def conflict(question: str, a: Any, b: Any, custom: SameAnswer | None, lexicon: 
     return bool(one @ other < _UNRELATED)
 
 
-def _each_has_its_own(first: set[str], second: set[str]) -> bool:
-    return bool(first - second and second - first)
-
-
-def _names(wording: Wording, other: Wording) -> set[str]:
-    return set(wording.names) - {word.lower() for word in other.words}
+def _has_own_name(wording: Wording, other: Wording) -> bool:
+    return bool(wording.names - {word.lower() for word in other.words})

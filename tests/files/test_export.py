@@ -4,7 +4,7 @@ import os
 import openpyxl
 import pytest
 
-from sqlitecache import Cache, Policy
+from sqlitecache import Answer, Cache, Policy
 
 from ..helpers import ask, is_cached
 
@@ -32,7 +32,15 @@ def round_trip(run, tmp_path, clock):
 @FORMATS
 def test_every_value_comes_back_as_it_was(cache, round_trip, stored, tmp_path, suffix):
     for number, value in enumerate(VALUES):
-        ask(cache, f"=question {number}", value, category="@fees", ttl=100 + number, prompt_version=7, params={"t": 0})
+        ask(
+            cache,
+            f"=question {number}",
+            Answer(value, answer_type="open"),
+            category="@fees",
+            ttl=100 + number,
+            prompt_version=7,
+            params={"t": 0},
+        )
     with round_trip(suffix) as copy:
         results = [ask(copy, f"=question {n}", prompt_version=7, params={"t": 0}) for n in range(len(VALUES))]
     assert [repr(result.value) for result in results] == list(map(repr, VALUES))
