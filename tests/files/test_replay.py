@@ -149,7 +149,8 @@ def test_warming_leaves_out_what_is_personal_or_the_bot_has_settled(run, write, 
     bot = open_bot(policies=BY_THRESHOLD)
     ask(bot, "fee", "five", task="faq")
     bot.expire(id=ask(bot, "hours", "nine", task="faq").id)
-    log = "question,answer,answer_type\nfee,four\nhours,nine\nmy order,sent,personal\nmy order,lost\npostcode,08001,factual\n"
+    log = "question,answer,answer_type\nfee,four\nhours,nine\nmy order,sent,personal\n"
+    log += "my order,lost\npostcode,08001,factual\n"
     run("replay", write(log), "--into", path, "--serve")
     assert stored() == {"fee": "five", "postcode": "08001"}
 

@@ -180,3 +180,8 @@ def test_one_that_differs_by_asker_stays_stopped(cache):
     chance = random.Random(0)
     replies = [chance.choice([FIVE_DAYS, "Refunds take ten working days."]) for _ in range(1500)]
     assert {result.source for result in served(cache, replies)[500:]} == {"model"}
+
+
+@pytest.mark.parametrize(("question", "status"), [(ORDER, "Delivered"), ("我的退款到账了吗", "已到账")])
+def test_a_status_of_one_word_is_no_label(cache, question, status):
+    assert "looks personal" in ask(cache, question, status, task="faq").reason
