@@ -17,6 +17,7 @@ from .._semantic.embedder import LazyEmbedder
 from .._semantic.language import same_language
 from .._semantic.lessons import place
 from .._semantic.lexicon import Lexicon
+from .._semantic.sheet import from_sheet
 from .._semantic.sketch import Sketch
 from .._semantic.verdict import Method, Outcome, Question, Verdict, pool_of
 from .._semantic.vote import NEIGHBOURS
@@ -53,14 +54,22 @@ class Similar:
         """Return what the task's rule, the deadlines and the guards allow."""
         method, now = METHODS[question.request.options.rule.semantic], self._clock()
         near = self._store.neighbourhood(question.pool, question.sketch.bits, NEIGHBOURS, now, live=method.LIVE_ONLY)
-        if (verdict := method.decide(question, near)).failed:
+        verdict = method.decide(question, near)
+        sheet = from_sheet(verdict, now, self.lexicon)
+        if sheet and not (sheet := self._with_entry(sheet, now, complained=complained)).failed:
+            return sheet
+        return self._with_entry(verdict, now, complained=complained)
+
+    def _with_entry(self, verdict: Verdict, now: float, *, complained: bool) -> Verdict:
+        if verdict.failed:
             return verdict
+        question = verdict.question
         floor, group = question.request.options.rule.threshold, verdict.groups[0]
         choice = Choice(verdict, self.embedder.get(), functools.partial(self._background, question.pool))
         live = [n for cosine, n in verdict.supporters() if n.live_until > now and cosine >= (floor or -1)]
         closest = choice.shortlist(live)
         # The evidence outlives its entries, so without a threshold any live entry of the group will do.
-        more = _ENTRIES_TRIED if floor is None else 0
+        more = _ENTRIES_TRIED if floor is None and verdict.forecast else 0
         if not (entries := self._store.live_entries(question.pool, group, closest[:_ENTRIES_TRIED], more, now)):
             return verdict.refused(Event.EXPIRED, "the answer to similar questions has expired", "deadline")
         entries = [entry._replace(value=bare(entry.value)) for entry in entries]

@@ -1,17 +1,53 @@
 """Put the question through the guards, once an entry has been chosen for it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from .._rules.events import Event
+from .directions import Turn
+from .embedder import Vector
 from .guard import near_miss
 from .lexicon import Lexicon
+from .rewording import rewords
+from .sketch import unpack
+from .turns import turn
 from .verdict import Verdict
-from .wording import read
+from .wording import Wording, read
+
+_COMPARED = 3  # of the closest wordings
+_SECOND_LOOK = 1.25  # a leaning that barely needed the courtesies is still a turn
 
 
 def check(verdict: Verdict, lexicon: Callable[[], Lexicon]) -> Verdict:
-    if verdict.entry and verdict.entry.answer_type == "factual":
-        known = [read(other.question) for _, other in verdict.supporters()]
-        if difference := near_miss(read(verdict.question.request.typed), known, lexicon()):
-            return verdict.refused(Event.NEAR_MISS, f"it differs from similar questions in {difference}", "guard")
+    if not verdict.entry:
+        return verdict
+    supporters = [other for _, other in verdict.supporters()]
+    asked, known = read(verdict.question.request.typed), [read(other.question) for other in supporters]
+    vectors, _ = unpack([verdict.question.sketch.packed, *(other.sketch for other in supporters)])
+    if found := difference(asked, known, vectors, lexicon(), prose=verdict.entry.answer_type == "factual"):
+        return verdict.refused(Event.NEAR_MISS, f"it differs from similar questions in {found}", "guard")
     return verdict
+
+
+def difference(
+    asked: Wording, known: Sequence[Wording], vectors: Vector, lexicon: Lexicon, *, prose: bool
+) -> str | None:
+    """Say how a question differs from those known to have an answer, or return None.
+
+    The closest come first. `vectors` has a row for the question, and then one for each of them.
+    """
+
+    def look_at(message: Wording, vector: Vector, weight: float = 1) -> str | None:
+        leanings = {way: weight * far for way, far in lexicon.directions.leanings(vector, vectors[1:]).items()}
+        if found := turn(message, known, leanings, lexicon, prose=prose):
+            return found.value
+        return near_miss(message, known, lexicon) if prose else None
+
+    if not (found := look_at(asked, vectors[0])):
+        return None
+    # What follows is slow, so only a refusal pays for it. To an embedder, "thanks" alone sounds like a problem solved.
+    if (bare := lexicon.phrases.without_courtesies(asked)) is not asked:
+        found = look_at(bare, lexicon.vectors.of([bare.text])[0], _SECOND_LOOK)
+    if found in (None, Turn.NEGATION.value, Turn.OPPOSITE.value):  # the ending of a word can make either
+        return found
+    closest = zip(known[:_COMPARED], (vectors[1:] @ vectors[0]).tolist(), strict=False)
+    return None if any(rewords(asked, other, cosine, lexicon) for other, cosine in closest) else found

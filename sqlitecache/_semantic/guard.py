@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 
 import regex
 
-from .lexicon import Lexicon
-from .wording import Change, Wording, Words, is_unspaced, length, small_edit, swaps_roles
+from .lexicon import Kind, Lexicon
+from .wording import Change, Wording, Words, is_unspaced, length, small_edit, swapped_roles
 
 _COMPARED = 10  # of the closest wordings, word by word
 _ENOUGH_TO_SHOW_A_KEY_TERM = 3
@@ -19,12 +19,24 @@ _IS_CASELESS = regex.compile(r"\p{Lo}").match
 class _Usage:
     """How the wordings of one answer use words, set against a new question."""
 
-    def __init__(self, asked: Wording, known: Sequence[Wording]) -> None:
+    def __init__(self, asked: Wording, known: Sequence[Wording], lexicon: Lexicon) -> None:
         uses, used = Counter(itertools.chain.from_iterable(other.terms for other in known)), asked.terms
         self.unseen = {term for term in used if term not in uses}
         self.usual = {term for term, n in uses.items() if 3 * n >= len(known) and term not in used}
         self.missing = {term for term in self.usual if uses[term] == len(known)}
         self.is_varied = len(known) >= _ENOUGH_TO_SHOW_VARIETY
+        if self.is_varied:
+            self.unseen = _weighty(self.unseen, uses, lexicon)
+            self.missing = _weighty(self.missing, used, lexicon)
+
+
+def _weighty(terms: set[str], others: Iterable[str], lexicon: Lexicon) -> set[str]:
+    """Leave out minor words, and those that are among the `others` with another ending."""
+    return {
+        term
+        for term in terms
+        if not lexicon.are_minor([term]) and not any(lexicon.are_one_word(term, other) for other in others)
+    }
 
 
 def near_miss(asked: Wording, known: Sequence[Wording], lexicon: Lexicon) -> str | None:
@@ -35,13 +47,13 @@ def near_miss(asked: Wording, known: Sequence[Wording], lexicon: Lexicon) -> str
     known = [other for other in known if not other.terms.isdisjoint(asked.terms)] or known
     if _differs_in_names(asked, known):
         return "a name"
-    usage = _Usage(asked, known)
+    usage = _Usage(asked, known, lexicon)
     edits = [edit for other in known[:_COMPARED] if (edit := small_edit(other.words, asked.words))]
     if any(_is_telling(edit, usage, lexicon) for edit in edits):
         return "a few words, or their order"
     if len(known) >= _ENOUGH_TO_SHOW_A_KEY_TERM and _replaces_key_term(usage, lexicon):
         return "a word that all of them have"
-    if any(swaps_roles(other.words, asked.words) for other in known[:_COMPARED]):
+    if _swaps_roles(asked, known, lexicon):
         return "the order of roles"
     figures = lexicon.figures(asked)
     alike = (other for other in known if other.figures == asked.figures and lexicon.figures(other) == figures)
@@ -51,6 +63,17 @@ def near_miss(asked: Wording, known: Sequence[Wording], lexicon: Lexicon) -> str
     if not any(lexicon.negates(other) == negated for other in itertools.chain([first], alike)):
         return "a negation"
     return None
+
+
+def _swaps_roles(asked: Wording, known: Sequence[Wording], lexicon: Lexicon) -> bool:
+    """Whether two things have changed places, where the order matters and no known wording has this one."""
+    return any(
+        not any(lexicon.are_minor(role[-1:]) or Kind.AND in map(lexicon.kind, role) for role in roles)
+        and not all(lexicon.are_minor(role[:-1]) for role in roles)
+        and not any(all(" ".join(role) in " ".join(wording.words) for role in roles) for wording in known)
+        for other in known[:_COMPARED]
+        for roles in swapped_roles(other.words, asked.words)
+    )
 
 
 def echoes(asked: Wording, source: Wording, answer: Wording, others: Iterable[Wording], *, prose: bool) -> bool:

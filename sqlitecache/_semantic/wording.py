@@ -26,10 +26,10 @@ _WORD = regex.compile(
     regex.VERBOSE | regex.V1,
 )
 is_unspaced = regex.compile(f"[{_UNSPACED}]").match
-_IS_HAN = regex.compile(r"\p{Han}").match
+is_han = regex.compile(r"\p{Han}").match
 # Of the Han numerals, "one" is left out: it is also an article, and part of many words.
 _IS_FIGURE = regex.compile(r"[\d\p{No}\p{Nl}\p{Sc}%@零二三四五六七八九十百千万萬亿億]").search
-_CAPITALISED = regex.compile(r"\b\p{Lu}[\p{L}\p{M}]+")
+_CAPITALISED = regex.compile(r"\b\p{Lu}[\p{L}\p{M}]+|\bA\b")  # as in "plan A", where it is no article
 _INSIDE_A_SENTENCE = regex.compile(r"(?<=[\w,;>]\W{0,2})(?<![\p{Sentence_Terminal}:\n]\W{0,2})")
 _CLAUSE_END = regex.compile(r"(?<!\d)\p{Terminal_Punctuation}+|\p{Terminal_Punctuation}+(?!\d)|\n|\s\p{Pd}\s")
 _MAX_EDIT = 3  # words
@@ -68,11 +68,17 @@ def clauses(wording: Wording) -> list[Wording]:
     return [clause for clause in map(read, _CLAUSE_END.split(wording.text)) if clause.words]
 
 
+def excerpt(wording: Wording, start: int, stop: int) -> str:
+    """Return the text of `wording.words[start:stop]`, with the marks between them."""
+    found = list(_WORD.finditer(wording.text))[start:stop]
+    return wording.text[found[0].start() : found[-1].end()] if found else ""
+
+
 def _terms(words: Words) -> frozenset[str]:
     if all(map(str.isascii, words)):
         return frozenset(words)
     pairs = {a + b for a, b in itertools.pairwise(words) if is_unspaced(a) and is_unspaced(b)}
-    return frozenset(pairs).union(word for word in words if _IS_HAN(word) or not is_unspaced(word))
+    return frozenset(pairs).union(word for word in words if is_han(word) or not is_unspaced(word))
 
 
 def join(words: Words) -> str:
@@ -107,25 +113,31 @@ def moved_by(edit: list[Change]) -> Words:
     return tuple(removed.intersection(word for change in edit for word in change.added))
 
 
-def swaps_roles(known: Words, new: Words) -> bool:
-    """Whether two words have changed places, as in "from A to B" and "to A from B", however the rest is put."""
+def swapped_roles(known: Words, new: Words) -> list[tuple[Words, Words]]:
+    """Return pairs of words that have changed places, as in "from A to B" and "to A from B", however the rest is put.
+
+    Each comes as it is in `new`, after the words that mark its role.
+    """
     once = [word for word in known if known.count(word) == 1 and new.count(word) == 1 and not is_unspaced(word)]
+    swapped = []
     for reach in (1, 2):  # the word that marks a role, with or without an article after it
-        markers = {
-            (
-                known[max(0, known.index(word) - reach) : known.index(word)],
-                new[max(0, new.index(word) - reach) : new.index(word)],
-            )
-            for word in once
-        }
-        if any(before and after and before != after and (after, before) in markers for before, after in markers):
-            return True
-    return False
+        moves = {(_before(word, known, reach), _before(word, new, reach)): word for word in once}
+        swapped += [
+            ((*now, word), (*was, moves[now, was]))
+            for (was, now), word in moves.items()
+            if was and was < now and (now, was) in moves
+        ]
+    return swapped
+
+
+def _before(word: str, words: Words, reach: int) -> Words:
+    at = words.index(word)
+    return words[max(0, at - reach) : at]
 
 
 def length(words: Words) -> float:
     """Return a length in words, of which scripts without spaces take two or three characters each."""
-    return sum(1.0 if word.isascii() or not is_unspaced(word) else 0.6 if _IS_HAN(word) else 0.35 for word in words)
+    return sum(1.0 if word.isascii() or not is_unspaced(word) else 0.6 if is_han(word) else 0.35 for word in words)
 
 
 def _names(text: str) -> frozenset[str]:

@@ -77,7 +77,7 @@ def test_a_rewording_passes(open_real, stored, asked):
     assert faq(cache, asked).source == "semantic"
 
 
-def test_a_label_is_not_guarded(open_real):
+def test_a_label_may_differ_in_a_number(open_real):
     cache = open_real(policies=LOOSEST)
     faq(cache, PAIRS[0][0], "shipping", answer_type="label")
     assert faq(cache, PAIRS[0][1], answer_type="label").source == "semantic"
