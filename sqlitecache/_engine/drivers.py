@@ -25,6 +25,10 @@ Steps = Generator[Wait | Callable[[], Any], Any, T]
 """Yields waits, and blocking work whose result is sent back."""
 
 
+def pause(seconds: float) -> Wait:
+    return Wait(Future(), seconds)
+
+
 def run(steps: Steps[T]) -> T:
     with contextlib.closing(steps):
         reply = None

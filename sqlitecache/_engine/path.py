@@ -23,6 +23,7 @@ from . import admission, drivers, rechecks
 from .decision import Decision, closed_gate, in_view_of, sentence, unkeyed
 from .drivers import AsyncDriver, Steps
 from .housekeeper import Housekeeper
+from .leases import Leases
 from .meter import Meter
 from .miss import Conclusion, Miss
 from .rechecks import Rechecks
@@ -62,7 +63,7 @@ class Engine:
     ) -> None:
         self.store, self.clock, self._embedder = store, clock, embedder
         self.meter, self.driver, self.flights = Meter(store, clock), AsyncDriver(), Singleflight(max_wait)
-        self.housekeeper = Housekeeper(store, self.meter, clock)
+        self.housekeeper, self._leases = Housekeeper(store, self.meter, clock), Leases(store, clock, max_wait)
         self._fault, self._routes = on_fault or self.meter.fault, RouteNotes(embedder)
         self.sharing, self._rechecks = Sharing(store, self._vectors_for, self._fault), Rechecks()
         self._similar: Similar | None = None
@@ -103,7 +104,12 @@ class Engine:
     async def abegin(
         self, request: Request, started: float, *, share: bool = True, patience: float = math.inf
     ) -> Result | Miss:
-        return self._exact(request, started) or await self.driver.run(
+        if self.store.remote:
+            notice_fork()
+            hit = await self.driver.offload(partial(self._exact, request, started))
+        else:
+            hit = self._exact(request, started)
+        return hit or await self.driver.run(
             self._steps(
                 request, started, Caller(threading.get_ident(), asyncio.current_task()), patience if share else 0
             )
@@ -144,10 +150,10 @@ class Engine:
         notice_fork()
         if self.store.closed:
             raise ValueError("the cache is closed")
-        flight = None
+        flight, give_up_at = None, self.flights.deadline(patience)
         if request.key and request.options.expects_to_store:
             # A stricter caller must not share a semantic hit that its own gate would refuse.
-            turn = yield from self.flights.take_turn((request.key, request.options.declared_type), caller, patience)
+            turn = yield from self.flights.take_turn((request.key, request.options.declared_type), caller, give_up_at)
             if isinstance(turn, Exception):
                 self.meter.note_end(request, Event.SHARED, started)
                 raise turn
@@ -157,6 +163,9 @@ class Engine:
             flight = turn
         try:
             decision: Decision = self._decide_at_once(request) or (yield partial(self._decide_afresh, request))
+            needs_lease = self.store.remote and decision.history and not (decision.hit or decision.doubted)
+            if flight and needs_lease and (yield from self._leases.take_turn(request, flight, give_up_at)):
+                decision = yield partial(self._decide_afresh, request)
         except BaseException:
             _land(flight, None)
             raise
@@ -207,6 +216,8 @@ class Engine:
         return decision if decision.hit or decision.doubted else in_view_of(history, decision, changed=changed)
 
     def _search(self, request: Request, history: History, *, serving: bool) -> Decision:
+        if self.store.no_search:
+            return Decision(Event.GATE, self.store.no_search)
         if self._embedder is None:
             return Decision(Event.UNAVAILABLE, "only the bot can search with its own embedder")
         try:

@@ -117,7 +117,7 @@ class Similar:
 
     def imported(self, request: Request, entry: Entry) -> Lesson | None:
         """A sheet is no sample of the traffic: its answers may be reused, but teach nothing about the risk."""
-        question = self.question(request)
+        question = None if self._store.no_search else self.question(request)
         outcome = question and place(Verdict(question), entry, self.lexicon, reusable=True)
         return self.lesson(outcome._replace(imported=True)) if outcome else None
 

@@ -4,7 +4,7 @@ import enum
 import math
 import threading
 import time
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from concurrent.futures import Future
 from contextvars import ContextVar
 from typing import NamedTuple
@@ -41,6 +41,9 @@ class Flight:
     """A leader's work under way."""
 
     future: Future[Landing]  # made for the first waiter, since most flights have none
+    landed = False
+    unshared = False  # it landed with nothing that another machine could use
+    on_landing: Callable[[], None] | None = None  # it must not block
 
     def __init__(self, flights: "Singleflight", key: Hashable, leader: Caller) -> None:
         self._flights, self.key, self.leader = flights, key, leader
@@ -50,8 +53,16 @@ class Flight:
 
     def land(self, landing: Landing) -> None:
         """Release the waiters. Only the first landing counts."""
-        if self._flights.remove(self) and self.awaited:
-            self.future.set_result(landing)
+        if self._flights.remove(self):
+            self.unshared, self.landed = landing is ALONE or isinstance(landing, Exception), True
+            if self.awaited:
+                self.future.set_result(landing)
+            if self.on_landing:
+                self.on_landing()
+
+    @property
+    def abandoned_at(self) -> float:
+        return self.idle_since + _MAX_IDLE
 
     def would_deadlock(self) -> bool:
         """Note that the current code is about to wait for this flight, and say whether that waits for it in turn."""
@@ -67,7 +78,7 @@ class Flight:
     def wait(self, seconds: float) -> Steps[Landing]:
         """Wait for the landing. Take over when the time is up, or nobody has read the leader's stream for a while."""
         until = time.monotonic() + seconds
-        while not self.future.done() and (left := min(until, self.idle_since + _MAX_IDLE) - time.monotonic()) > 0:
+        while not self.future.done() and (left := min(until, self.abandoned_at) - time.monotonic()) > 0:
             yield Wait(self.future, min(left, _MAX_IDLE))
         self.land(None)
         return self.future.result()
@@ -85,9 +96,12 @@ class Singleflight(ForkAware):
     def __len__(self) -> int:
         return len(self._flights)
 
-    def take_turn(self, key: Hashable, caller: Caller, patience: float) -> Steps[Flight | Hit | Exception | None]:
+    def deadline(self, patience: float) -> float:
+        """Return the monotonic time at which a caller who arrives now stops waiting for others."""
+        return time.monotonic() + min(2 * self._max_wait, patience)
+
+    def take_turn(self, key: Hashable, caller: Caller, give_up_at: float) -> Steps[Flight | Hit | Exception | None]:
         """Return a flight to lead, what its leader got, or None if the caller is to go on alone."""
-        give_up_at = time.monotonic() + min(2 * self._max_wait, patience)
         while (left := give_up_at - time.monotonic()) > 0:
             flight, leading = self.join(key, caller)
             if leading:

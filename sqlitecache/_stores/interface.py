@@ -28,6 +28,8 @@ class CacheFileError(ValueError):
 class Store(Protocol):
     path: Path
     closed: bool
+    remote: bool = False  # it is a server: every call waits on the network, and other machines share it
+    no_search: str | None = None  # why this server gives no semantic hits
 
     @property
     def can_search(self) -> bool: ...
@@ -40,7 +42,9 @@ class Store(Protocol):
     # Requests
 
     def find(self, request: Request, now: float) -> stored.Hit | None:
-        """Return a live entry if that takes no waiting. It never raises, and an event loop may call it."""
+        """Return a live entry if that takes no waiting. It never raises. An event loop may call it, unless the
+        store is `remote`.
+        """
 
     def history(self, request: Request, now: float, *, wait: bool = True) -> stored.History | None:
         """With `wait=False` it is as quick as `find`, and returns None when it cannot say at once."""
@@ -61,6 +65,14 @@ class Store(Protocol):
 
     def commit(self, writes: Sequence[stored.Write], last_expiry: int) -> list[stored.Written | None]:
         """Store them all, or none. None stands for one that a complaint, or a later expiry than that, rules out."""
+
+    def lease(self, slot: int, holder: str, seconds: float) -> bool:
+        """Take or renew the right to ask the model. False while another has it. Only a `remote` store has leases."""
+        return True
+
+    def release(self, slot: int, holder: str, *, alone: bool) -> None:
+        """Give a lease up. With `alone` nothing was stored, so those who wait all go on at once."""
+        return
 
     def note_details(self, digests: Collection[int], slot: int, enough: int, now: float) -> bool:
         """Note the details in a question's answer. True if each has now been given for `enough` questions."""
