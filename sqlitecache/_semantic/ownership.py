@@ -9,11 +9,12 @@ from .._rules.details import foreign_details, foreign_names
 from .._rules.normalize import normalize
 from .embedder import MAX_CHARS, Vectors
 from .ownership_model import model_for, traits_of
-from .passages import addresses, ends_of, passages
+from .passages import addresses, ends_of, may_be_a_label, passages
 from .restating import restates
 
 # A passage that scores above 0 is personal or timely. Each of several is a chance of a false alarm, and needs more.
 _AMONG_SEVERAL = 0.2
+_FOR_BARE_WORDS = 0.4  # "Order status" is a label, and "Delivered" is not
 # A detail among general sentences is more often an aside to the asker than one that is the whole answer.
 _CLEARLY_GENERAL, _CLEARLY_GENERAL_AMONG_SEVERAL = -0.15, -0.4
 _EITHER = 0.4  # this close to the line between personal and timely, an answer is both
@@ -49,7 +50,8 @@ class Ownership:
         particular, personal = model.score(asked, said, traits)
         named = named or bool((model.naming(addressed) > _NAMED).any())
 
-        alarms = particular > (_AMONG_SEVERAL if len(found) > 1 else 0)
+        usual = _AMONG_SEVERAL if len(found) > 1 else 0
+        alarms = particular > [_FOR_BARE_WORDS if may_be_a_label(passage) else usual for passage in found]
         if named or alarms.any():
             fresh = ~np.array(restates(self.vectors, model, ends_of(question), found, said))
             alarms, named = alarms & fresh, named and bool(fresh.any())

@@ -21,7 +21,7 @@ _CLAUSE_END = regex.compile(r"[\p{Terminal_Punctuation}\n¡¿]+|\s\p{Pd}\s|(?<=\
 _MAY_BE_A_NAME = regex.compile(r"\p{Lu}\p{Ll}|\p{Lo}").search  # a capital, or a script that has none
 _ENDS_A_SENTENCE = regex.compile(r"(?r)\p{Sentence_Terminal}\s*").match
 # "Delivered", 已到账: with a capital, or in a script that has none, even one word may be somebody's status.
-_SHORT_REPLY = regex.compile(r"(?:\p{Lu}\p{Ll}|\p{Lo}{2}|\p{Lo}\p{M})[\p{L}\p{M} ]*").fullmatch
+_BARE_WORDS = regex.compile(r"(?:\p{Lu}\p{Ll}|\p{Lo}{2}|\p{Lo}\p{M})[\p{L}\p{M} ]*").fullmatch
 # An identifier, or a few words without a capital or a stop, which no written reply is unless it speaks to someone.
 _LONG_LABEL = regex.compile(r"(?=.*_)[\w.:/-]+\??|(?!.*\b(?:your?|it)\b)\p{Ll}+(?: \p{Ll}+){3,8}").fullmatch
 # "The stored answer.", "Reply 3.": it names itself, and says nothing.
@@ -44,7 +44,7 @@ def passages(question: str, value: Any) -> list[str]:
             sentences += _sentences(text)
         elif key and (not _SORTING_KEY(key) or any(details_in(text))):
             short.append(f"{key}: {text[:_LONGEST]}".replace("_", " "))
-        elif (_ENDS_A_SENTENCE(text) and not _LONG_LABEL(text)) or _SHORT_REPLY(text) or any(details_in(text)):
+        elif (_ENDS_A_SENTENCE(text) and not _LONG_LABEL(text)) or _BARE_WORDS(text) or any(details_in(text)):
             sentences.append(text[:_LONGEST])
         if len(sentences) > 2 * _MOST_PASSAGES:
             break
@@ -54,6 +54,10 @@ def passages(question: str, value: Any) -> list[str]:
     if len(found) > _MOST_PASSAGES:
         del found[_MOST_PASSAGES - _LAST_PASSAGES : -_LAST_PASSAGES]
     return found
+
+
+def may_be_a_label(passage: str) -> bool:
+    return bool(_BARE_WORDS(passage)) and length(read(passage).words) <= _LONGEST_LABEL
 
 
 def addresses(question: str, found: list[str]) -> list[str]:

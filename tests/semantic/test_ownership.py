@@ -151,7 +151,7 @@ def test_a_huge_answer_costs_one_small_call_and_its_unread_details_are_held(real
 
 @pytest.mark.parametrize("question", ["Where is my order?", "Are you open today?", "我的余额是多少"])
 def test_labels_and_stand_ins_pass(ownership, question):
-    labels = ["order_status", "reverted_card_payment?", "en", "card arrival", "订单查询", "transfer not seen by payee"]
+    labels = ["order_status", "reverted_card_payment?", "en", "Card arrival", "订单查询", "transfer not seen by payee"]
     stand_ins = ["an answer", "answer 17", "ok", "The stored answer.", f"reply to {question}", "word " * 500]
     for answer in [*labels, *stand_ins, {"intent": "track_order", "confidence": 0.93}, ["billing", "late"], 3, False]:
         assert ownership.judge(question, answer) == SHARED, answer
