@@ -86,7 +86,7 @@ def fields(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
     elif isinstance(value, float):
         yield key, f"{value:.1f}" if abs(value) < 10 else f"{value:.2f}"  # a score, or a sum whose zero JSON drops
     elif value is not None:
-        yield key, str(value)
+        yield key, str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def details_in(text: str, key: str = "") -> Iterator[str]:
