@@ -27,6 +27,7 @@ from ._stores import StoreError, store_at
 
 P = ParamSpec("P")
 
+_options = functools.partial(tuple.__new__, GivenOptions)  # twice as quick as calling the class
 _PATIENCE = 2.0  # seconds that a request waits for a locked file
 
 
@@ -89,7 +90,7 @@ class Cache:
         Answers are reused only within one task, model, prompt version, set of `params` and scope.
         """
         started = perf_counter()
-        options = GivenOptions(task, model, prompt_version, answer_type, category, ttl, valid_until, params)
+        options = _options((task, model, prompt_version, answer_type, category, ttl, valid_until, params))
         return self.engine.answer(self.engine.request(text, options, scope), call, started)
 
     async def aget_or_call(
@@ -109,7 +110,7 @@ class Cache:
     ) -> Result:
         """`get_or_call` with an async `call`. It never blocks the event loop on the embedder or the file."""
         started = perf_counter()
-        options = GivenOptions(task, model, prompt_version, answer_type, category, ttl, valid_until, params)
+        options = _options((task, model, prompt_version, answer_type, category, ttl, valid_until, params))
         return await self.engine.aanswer(self.engine.request(text, options, scope), call, started)
 
     def cached(

@@ -128,9 +128,11 @@ class Engine:
         return self._serve(request, hit, Event.EXACT, _EXACT, started, now)
 
     def _needs_a_look(self, request: Request, hit: Hit, now: float) -> bool:
-        if hit.cautions & UNJUDGED and not self.sharing.has_cleared(hit, now, loaded=self._is_loaded):
+        cautions = hit.cautions
+        to_judge = cautions & UNJUDGED and (self._similar or request.options.rule.may_load_embedder)
+        if cautions & UNCONFIRMED or (to_judge and not self.sharing.has_cleared(hit, now, self._is_loaded)):
             return True
-        return bool(hit.cautions & UNCONFIRMED or (hit.cautions & RECHECK and self._rechecks.count(request.slot)))
+        return cautions & RECHECK != 0 and self._rechecks.count(request.slot)
 
     def _look_again(self, request: Request, history: History, hit: Hit) -> Decision:
         """Decide on a question's own entry: a leader has stored it since the first look, or it needs more than that."""
@@ -322,11 +324,12 @@ class Engine:
             served = options.rule.fallback_for(request.typed, served.split()[-1])
             if event is not Event.SHARED:
                 event, reason = Event.NEGATIVE, _NEGATIVE
-        slot = request.slot if event is not Event.SEMANTIC else ResultId.parse(result_id).origin
+        source = event._value_
+        slot = ResultId.parse(result_id).origin if source == "semantic" else request.slot
         self.meter.finished.append(
             (now, options.route.task, category, event, time.perf_counter() - started, slot, tokens)
         )
-        return Result(served, event._value_, result_id, reason, bool(negative), envelope)  # type: ignore[arg-type]
+        return Result(served, source, result_id, reason, bool(negative), envelope)  # type: ignore[arg-type]
 
     def _note_sample(self, request: Request, hit: Hit, history: History) -> None:
         task, scope = request.options.route.task, request.scope and storable(request.scope)
@@ -346,7 +349,7 @@ class Engine:
 
     @property
     def _is_loaded(self) -> bool:
-        return bool(self._similar and self._similar.embedder.loaded)
+        return self._similar is not None and self._similar.embedder.loaded
 
     def _vectors_for(self, request: Request) -> "Vectors | None":
         wanted = self._is_loaded or (self._embedder is not None and request.options.rule.may_load_embedder)

@@ -105,7 +105,7 @@ class Sharing(ForkAware):
         self._remember(look.entry)
         return look.entry.valid_until > now
 
-    def has_cleared(self, entry: Entry | Hit, now: float, *, loaded: bool) -> bool:
+    def has_cleared(self, entry: Entry | Hit, now: float, loaded: bool) -> bool:
         until, by_embedder = self._cleared.get(entry.id, (0, True))
         return not entry.cautions & UNJUDGED or (until > now and (by_embedder or not loaded))
 

@@ -34,7 +34,7 @@ class GivenOptions(NamedTuple):
     params: Mapping[str, object] | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)  # known by identity, which is quick to hash
 class Options:
     """The options once they are checked, with the task's rule."""
 
@@ -102,7 +102,7 @@ class Requests:
     def __init__(self, policies: Mapping[str, Policy]) -> None:
         self._policies = policies
         self._options: dict[tuple[object, ...], Options] = {}
-        self._keyed: dict[tuple[bytes, bool, str], tuple[str, bytes, int]] = {}
+        self._requests: dict[tuple[Options, str | None, str], Request] = {}
         self._chars = 0
 
     def options(self, given: GivenOptions) -> Options:
@@ -115,6 +115,7 @@ class Requests:
         except (TypeError, ValueError):
             memorable = False
         options = _checked(given, self._policies)
+        self._chars += 1000  # a remembered request keeps its options alive
         if memorable:
             if len(self._options) >= _REMEMBERED_OPTIONS:
                 self._options = {}
@@ -138,22 +139,25 @@ class Requests:
         name = None if scope is None else _name_or_number("scope", scope)
         if name is not None and not name.strip():
             name = None  # a missing customer id must not become a scope that strangers share
-        unscoped_personal = name is None and options.answer_type == "personal"
-        if unscoped_personal or options.ttl == 0 or options.too_large or len(typed) > MAX_TEXT_CHARS:
-            return Request(typed, typed, options, name, b"", 0)
-        asked = options.unscoped_prefix if name is None else options.route.prefix(name), options.rule.normalize, typed
-        text, key, slot = self._keyed.get(asked) or self._remember(*asked)
-        digests = " ".join(map(asker_digest, [asker] if isinstance(asker, str) else asker)) if asker else ""
-        return tuple.__new__(Request, (typed, text, options, name, key, slot, digests, whole))  # the quickest way
+        request = self._requests.get((options, name, typed)) or self._remember(options, name, typed)
+        if asker or whole:
+            names = [asker] if isinstance(asker, str) else asker or ()
+            return request._replace(asker=" ".join(map(asker_digest, names)), whole=whole)
+        return request
 
-    def _remember(self, prefix: bytes, normalizing: bool, typed: str) -> tuple[str, bytes, int]:
-        self._chars += len(typed) + 200  # a key and its place in the dict cost about this much
+    def _remember(self, options: Options, scope: str | None, typed: str) -> Request:
+        unscoped_personal = scope is None and options.answer_type == "personal"
+        if unscoped_personal or options.ttl == 0 or options.too_large or len(typed) > MAX_TEXT_CHARS:
+            return Request(typed, typed, options, scope, b"", 0)
+        self._chars += len(typed) + 300  # a request and its place in the dict cost about this much
         if self._chars > _REMEMBERED_CHARS:
-            self._keyed, self._chars = {}, len(typed)
-        text = normalize(typed) if normalizing else typed
-        key = _key(prefix, normalizing, text)
-        keyed = self._keyed[prefix, normalizing, typed] = text, key, slot_of(key)
-        return keyed
+            self._requests, self._chars = {}, len(typed)
+        text = normalize(typed) if options.rule.normalize else typed
+        key = _key(
+            options.unscoped_prefix if scope is None else options.route.prefix(scope), options.rule.normalize, text
+        )
+        request = self._requests[options, scope, typed] = Request(typed, text, options, scope, key, slot_of(key))
+        return request
 
 
 def _key(prefix: bytes, normalized: bool, text: str) -> bytes:

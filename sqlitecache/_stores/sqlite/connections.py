@@ -39,6 +39,13 @@ def rows(db: apsw.Connection, sql: str, bindings: Bindings = ()) -> list[Any]:
     return db.execute(sql, bindings).fetchall()
 
 
+class _Connection(apsw.Connection):
+    @functools.cached_property
+    def kept_cursor(self) -> apsw.Cursor:
+        """Making one for each exact hit would add a twentieth to its time."""
+        return self.cursor()
+
+
 class Connections(ForkAware, Store):
     """Lends connections, opening the file again whenever it has to. Faults are raised as `StoreError`.
 
@@ -66,7 +73,7 @@ class Connections(ForkAware, Store):
         self._write_lock = threading.RLock()
         self._pool_lock = threading.RLock()
         self._writer: apsw.Connection | None = None
-        self._idle: queue.SimpleQueue[apsw.Connection] = queue.SimpleQueue()
+        self._idle: queue.SimpleQueue[_Connection] = queue.SimpleQueue()
         self._readers = 0
 
     @functools.cached_property
@@ -78,16 +85,17 @@ class Connections(ForkAware, Store):
         with self._reader() as db:
             return rows(db, sql, bindings)
 
-    def read_at_once(self, sql: str, bindings: Bindings) -> list[Any] | None:
-        """Run one query if that takes no waiting, else return None. An event loop may call this."""
+    def row_at_once(self, sql: str, bindings: Bindings) -> Any:
+        """Return a query's one row if that takes no waiting, else None. An event loop may call this."""
         idle = self._idle
         try:
             db = idle.get_nowait()
         except queue.Empty:
             return None
         try:
-            return db.execute(sql, bindings).fetchall()
+            return db.kept_cursor.execute(sql, bindings).get
         except _FAULTS:
+            vars(db).pop("kept_cursor", None)  # unfinished, it would hold an old snapshot
             return None
         finally:
             idle.put(db)
@@ -203,7 +211,7 @@ class Connections(ForkAware, Store):
                 db.set_busy_handler(None)
                 idle.put(db)
 
-    def _borrow(self) -> tuple[apsw.Connection, queue.SimpleQueue[apsw.Connection]]:
+    def _borrow(self) -> tuple[_Connection, queue.SimpleQueue[_Connection]]:
         """Return a reader, and the queue that it goes back to."""
         give_up_at, idle = time.monotonic() + self._patience, self._idle
         with contextlib.suppress(queue.Empty):
@@ -267,8 +275,8 @@ class Connections(ForkAware, Store):
     def _opened(self) -> Path:
         return Path(self._copy.name, self.path.name) if self._copy else self.path
 
-    def _connect(self, path: Path | None = None) -> apsw.Connection:
-        db = apsw.Connection(str(path or self._opened), flags=apsw.SQLITE_OPEN_READWRITE)
+    def _connect(self, path: Path | None = None) -> _Connection:
+        db = _Connection(str(path or self._opened), flags=apsw.SQLITE_OPEN_READWRITE)
         files.write_log_on_close(db, allowed=False)  # only the writer knows whether that is safe
         # Found, not imported: importing sqlite_vec brings in NumPy, which exact-only callers never need.
         package = importlib.util.find_spec("sqlite_vec")

@@ -17,12 +17,14 @@ from .connections import Connections, rows
 # An entry from further in the future than this was stored before the clock was set back.
 _CLOCK_SLACK = 300
 # ?1 is the time, and ?2 the request's category.
-_LIVE = f"""valid_until > ?1 AND entries.created_at < ?1 + {_CLOCK_SLACK} AND (?2 IS NULL OR ?2 IS entries.category
+_IN_TIME = f"valid_until > ?1 AND entries.created_at < ?1 + {_CLOCK_SLACK}"
+_LIVE = f"""{_IN_TIME} AND (?2 IS NULL OR ?2 IS entries.category
     OR NOT EXISTS (SELECT 1 FROM ended_categories AS ended WHERE ended.category = ?2 AND seq > last_expiry
         AND deadline <= ?1 AND coalesce(ended.task = entries.task, 1) AND coalesce(ended.model = entries.model, 1)))"""
 _FLAG = f'"{UNANSWERABLE}'
 _FIRST_FORMAT_FLAGS = ('"label"', '"factual"', '"open"', '"personal"')
 _FIND = f"SELECT {', '.join(Hit._fields)} FROM entries WHERE {_LIVE} AND slot = ?3 AND key = ?4"
+_FIND_QUICKLY = _FIND.replace(_LIVE, _IN_TIME)  # for a request without a category
 _HISTORY = f"""
 SELECT EXISTS (SELECT 1 FROM entries WHERE slot = ?3) OR EXISTS (SELECT 1 FROM examples WHERE slot = ?3),
        EXISTS (SELECT 1 FROM complaints WHERE slot = ?3 AND at > ?1 - {KEEP_COMPLAINTS}),
@@ -55,14 +57,15 @@ SET has_examples = has_examples OR excluded.has_examples, uses = uses + excluded
 
 class Entries(Connections):
     def find(self, request: Request, now: float) -> Hit | None:
-        found = self.read_at_once(_FIND, (now, request.options.category, request.slot, request.key))
-        return hit if found and is_intact(hit := tuple.__new__(Hit, found[0])) else None  # twice as quick as Hit(...)
+        category = request.options.category
+        row = self.row_at_once(_FIND if category else _FIND_QUICKLY, (now, category, request.slot, request.key))
+        return hit if row and is_intact(hit := tuple.__new__(Hit, row)) else None  # twice as quick as Hit(...)
 
     def history(self, request: Request, now: float, *, wait: bool = True) -> History | None:
         bindings = (now, request.options.category, request.slot, request.key, *request.options.route)
-        if not (found := (self.query if wait else self.read_at_once)(_HISTORY, bindings)):
+        if not (row := self.query(_HISTORY, bindings)[0] if wait else self.row_at_once(_HISTORY, bindings)):
             return None
-        had_entry, complained, last_expiry, has_examples, others, *live = found[0]
+        had_entry, complained, last_expiry, has_examples, others, *live = row
         versions = [Route(*other) for other in json.loads(others)[:2]] if others != "[]" else ()
         hit = Hit(*live) if live[0] and is_intact(Hit(*live)) else None
         return History(now, hit, bool(had_entry), bool(complained), last_expiry, bool(has_examples), versions)
@@ -142,7 +145,7 @@ class Entries(Connections):
 def is_intact(entry: Entry | Hit) -> bool:
     """SQLite keeps no checksums, but an id ends in one of its answer, and a flag's answer says that it is one."""
     value = entry.value
-    if not (type(value) is type(entry.id) is str and entry.id.endswith(answer_tag(value))):
+    if not (type(value) is type(entry.id) is str and entry.id[16:] == answer_tag(value)):
         return False
     return entry.negative == value.startswith(_FLAG) or (entry.negative == 1 and value in _FIRST_FORMAT_FLAGS)
 
