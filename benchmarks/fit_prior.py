@@ -36,7 +36,7 @@ def votes(data: Path, name: str, seed: int) -> np.ndarray:
         questions = sorted(questions[:SAMPLE], key=lambda question: topics[question.reply])
     labels = {question.text: question.reply for question in questions}
     with scratch_cache(embedder=Remembered(data, name)) as cache:
-        similar = cache.engine.similar
+        similar = cache.engine.lazy.similar()
         audit = similar.audit
 
         def note(verdict):

@@ -215,7 +215,7 @@ class Cache:
     def warm(self) -> bool:
         """Load the embedder now, rather than in the first request that needs it. False, and logged, if it fails."""
         try:
-            self.engine.warm()
+            self.engine.lazy.warm()
         except Exception as error:  # noqa: BLE001 - a bot must start even when its embedder cannot
             self.engine.meter.log_once(Event.SEMANTIC_FAULT, error)
             return False

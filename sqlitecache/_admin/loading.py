@@ -88,14 +88,18 @@ class Loader:
                 yield look.entry
 
     def _lesson(self, item: Item) -> Lesson | None:
-        return self._engine(item.embedder).similar.imported(item.request, item.entry) if item.needs_vector else None
+        return (
+            self._engine(item.embedder).lazy.similar().imported(item.request, item.entry) if item.needs_vector else None
+        )
 
     def _embedded(self, items: Sequence[Item], progress: Progress) -> Iterator[Item]:
         for start in range(0, len(items), BATCH):
             batch = items[start : start + BATCH]
             for embedder, run in itertools.groupby((item for item in batch if item.needs_vector), lambda i: i.embedder):
                 with embedding():
-                    self._engine(embedder).similar.embedder.get(wait=True).remember([i.request.text for i in run])
+                    self._engine(embedder).lazy.similar().embedder.get(wait=True).remember(
+                        [i.request.text for i in run]
+                    )
             for item in batch:
                 yield item
                 progress(1)

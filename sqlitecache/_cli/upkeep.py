@@ -32,7 +32,7 @@ def warm(embedder: str | None, db: str | None, as_json: bool) -> None:
     for name in names:
         try:
             with progress(f"Preparing {name}"):
-                Engine(unopened, name, now).warm()
+                Engine(unopened, name, now).lazy.warm()
         except Exception as error:
             cause = " ".join(str(error).split())
             raise ValueError(f"the embedder {name!r} could not be loaded: {cause}") from error

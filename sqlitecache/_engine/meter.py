@@ -19,6 +19,7 @@ log = logging.getLogger("sqlitecache")
 _MAX_WAITING_SAMPLES = 10_000
 _MAX_WAITING_SLOTS = 100_000
 
+Fault = Callable[[Request, Event, Exception], None]
 Finished = tuple[float, str, str | None, Event, float, int, int]
 """A request: when, task, category, how it ended, its seconds, the slot that served it or 0, the tokens saved."""
 

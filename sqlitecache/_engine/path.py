@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from .._rules.embedding import Embedder, EmbedderBusyError
 from .._rules.events import Event
@@ -16,25 +16,22 @@ from .._rules.keys import ResultId
 from .._rules.limits import TooLargeError
 from .._rules.policy import Policy
 from .._rules.requests import Request, Requests
-from .._rules.stored import RECHECK, UNCONFIRMED, Entry, History, Hit, Sample, Selection, Write
+from .._rules.stored import RECHECK, UNCONFIRMED, History, Hit, Sample, Selection, Write
 from .._rules.values import Answer, Result, from_json, storable
 from .._stores import Store
-from . import admission, drivers, rechecks
+from . import admission, drivers
 from .decision import Decision, closed_gate, in_view_of, sentence, unkeyed
 from .drivers import AsyncDriver, Steps
 from .housekeeper import Housekeeper
+from .lazy import Lazy
 from .leases import Leases
-from .meter import Meter
+from .meter import Fault, Meter
 from .miss import Conclusion, Miss
 from .rechecks import Rechecks
 from .routes import RouteNotes
 from .sharing import UNJUDGED, Look, Sharing
 from .singleflight import ALONE, Caller, Flight, Landing, Singleflight
 from .teaching import teach
-
-if TYPE_CHECKING:
-    from .._semantic.embedder import Vectors
-    from .similar import Similar
 
 _EXACT = "The same question was answered before."
 _NEGATIVE = "The model could not answer the same question a short while ago."
@@ -59,15 +56,13 @@ class Engine:
         policies: Mapping[str, Policy] | None = None,
         *,
         max_wait: float = 30,
-        on_fault: Callable[[Request, Event, Exception], None] | None = None,
+        on_fault: Fault | None = None,
     ) -> None:
-        self.store, self.clock, self._embedder = store, clock, embedder
+        self.store, self.clock, self.lazy = store, clock, Lazy(store, embedder, clock)
         self.meter, self.driver, self.flights = Meter(store, clock), AsyncDriver(), Singleflight(max_wait)
         self.housekeeper, self._leases = Housekeeper(store, self.meter, clock), Leases(store, clock, max_wait)
         self._fault, self._routes = on_fault or self.meter.fault, RouteNotes(embedder)
-        self.sharing, self._rechecks = Sharing(store, self._vectors_for, self._fault), Rechecks()
-        self._similar: Similar | None = None
-        self._making_similar = threading.Lock()
+        self.sharing, self._rechecks = Sharing(store, self.lazy, self._fault), Rechecks(self.lazy, self._fault)
         self._look_for_fork_at = 0.0
         # 1. Key
         self.request = Requests(policies or {}).request
@@ -129,8 +124,7 @@ class Engine:
 
     def _needs_a_look(self, request: Request, hit: Hit, now: float) -> bool:
         cautions = hit.cautions
-        to_judge = cautions & UNJUDGED and (self._similar or request.options.rule.may_load_embedder)
-        if cautions & UNCONFIRMED or (to_judge and not self.sharing.has_cleared(hit, now, self._is_loaded)):
+        if cautions & UNCONFIRMED or (cautions & UNJUDGED and not self.sharing.has_cleared(request, hit, now)):
             return True
         return cautions & RECHECK != 0 and self._rechecks.count(request.slot)
 
@@ -139,7 +133,7 @@ class Engine:
         decision = Decision(Event.EXACT, _EXACT, history, hit, closed_gate(request, history))
         if not (hit.cautions and (entry := self.store.entry(request.slot))):
             return decision
-        if not self.sharing.is_fit(request, entry, history.at, loaded=self._is_loaded):
+        if not self.sharing.is_fit(request, entry, history.at):
             return decision._replace(event=Event.EXPIRED, reason=_UNFIT, hit=None, doubted=entry)
         if entry.unconfirmed or self._rechecks.take(request.slot, history.at):
             reason = _UNCONFIRMED if entry.unconfirmed else _RECHECK
@@ -220,19 +214,20 @@ class Engine:
     def _search(self, request: Request, history: History, *, serving: bool) -> Decision:
         if self.store.no_search:
             return Decision(Event.GATE, self.store.no_search)
-        if self._embedder is None:
+        if self.lazy.embedder is None:
             return Decision(Event.UNAVAILABLE, "only the bot can search with its own embedder")
         try:
-            if not (question := self.similar.question(request)):
+            similar = self.lazy.similar()
+            if not (question := similar.question(request)):
                 return Decision(Event.NEW, "the embedder cannot read all of it, so only an exact repeat can hit")
-            verdict = self.similar.audit(self.similar.judge(question, complained=history.complained or not serving))
+            verdict = similar.audit(similar.judge(question, complained=history.complained or not serving))
         except EmbedderBusyError:
             return Decision(Event.UNAVAILABLE, "the embedder is still loading")
         except Exception as error:  # noqa: BLE001 - an embedder can fail in any way, and the bot must go on
             self._fault(request, Event.SEMANTIC_FAULT, error)
             return Decision(Event.UNAVAILABLE, "the semantic tier failed; the log has the cause")
         entry = verdict.entry if verdict.event == Event.SEMANTIC else None
-        if entry and not self.sharing.is_fit(request, entry, history.at, loaded=True):
+        if entry and not self.sharing.is_fit(request, entry, history.at):
             return Decision(Event.EXPIRED, _UNFIT, history, doubted=entry)
         hit = entry.hit._replace(id=str(ResultId.parse(entry.id)._replace(asked=request.slot))) if entry else None
         return Decision(verdict.event, verdict.reason, history, hit, None, verdict)
@@ -257,7 +252,11 @@ class Engine:
                 self.meter.count(request, finding, entry.category)
         landing: Landing = ALONE if why_not or not request.key else entry.hit
         if decision.event == Event.RECHECK and decision.doubted and not empty:
-            landing = self._settle_recheck(request, decision, decision.doubted, entry, storable=not why_not)
+            landing = ALONE
+            if revised := self._rechecks.revise(request, decision.doubted, None if why_not else entry):
+                if revised.changes > decision.doubted.changes:
+                    self.meter.count(request, Event.RECHECK_DIFFERED, revised.category)
+                self._commit(request, decision, Write(revised))
         elif history and not empty:  # without one an expiry may have been missed, so it is shared but not stored
             write = Write(entry, None, None if why_not else self._routes.due(request, entry), storable=not why_not)
             if not self.keep(request, decision, write, compare=look.personal):
@@ -284,27 +283,11 @@ class Engine:
         lesson = None
         if verdict:
             lesson, surprise = teach(
-                self.similar, verdict, write.entry, self._fault, reusable=reusable, compare=compare
+                self.lazy.similar(), verdict, write.entry, self._fault, reusable=reusable, compare=compare
             )
             if lesson and decision.event == Event.AUDIT:
                 self.meter.count(request, Event.AUDIT_WRONG if surprise else Event.AUDIT_RIGHT, write.entry.category)
         return self._commit(request, decision, write._replace(lesson=lesson)) if write.storable or lesson else True
-
-    def _settle_recheck(
-        self, request: Request, decision: Decision, old: Entry, new: Entry, *, storable: bool
-    ) -> Landing:
-        try:
-            agreed = storable and rechecks.agree(request, old, new, self.similar.lexicon() if self._is_loaded else None)
-        except Exception as error:  # noqa: BLE001 - an embedder, or a caller's same_answer, can fail in any way
-            self._fault(request, Event.SEMANTIC_FAULT, error)
-            return ALONE
-        if agreed and not old.unconfirmed:
-            return None
-        if not agreed:
-            self.meter.count(request, Event.RECHECK_DIFFERED, old.category)
-        write = Write(rechecks.confirmed(old) if agreed else rechecks.changed(old, new if storable else old))
-        self._commit(request, decision, write)
-        return ALONE
 
     def _commit(self, request: Request, decision: Decision, write: Write) -> bool:
         assert decision.history
@@ -335,29 +318,6 @@ class Engine:
         task, scope = request.options.route.task, request.scope and storable(request.scope)
         sample = Sample(hit.id, self.clock(), task, scope, hit.category, storable(request.typed), request.asker)
         self.meter.samples.append((sample, history.last_expiry))
-
-    # The embedder
-
-    @property
-    def similar(self) -> "Similar":
-        if self._similar is None:
-            from .similar import Similar  # brings in NumPy, which exact-only callers never need
-
-            with self._making_similar:
-                self._similar = self._similar or Similar(self.store, self._embedder or "", self.clock)
-        return self._similar
-
-    @property
-    def _is_loaded(self) -> bool:
-        return self._similar is not None and self._similar.embedder.loaded
-
-    def _vectors_for(self, request: Request) -> "Vectors | None":
-        wanted = self._is_loaded or (self._embedder is not None and request.options.rule.may_load_embedder)
-        return self.similar.embedder.get() if wanted else None
-
-    def warm(self) -> None:
-        self.similar.warm()
-        self.sharing.ownership(self.similar.embedder.get(wait=True))
 
 
 def _land(flight: Flight | None, landing: Landing) -> None:

@@ -1,13 +1,11 @@
 """Ask the model again, now and then, about a popular answer that it may have made from more than the question."""
 
-from typing import TYPE_CHECKING
-
+from .._rules.events import Event
 from .._rules.requests import Request
 from .._rules.stored import RECHECK, UNCONFIRMED, Entry
 from .._rules.values import bare, from_json
-
-if TYPE_CHECKING:
-    from .._semantic.lexicon import Lexicon
+from .lazy import Lazy
+from .meter import Fault
 
 _EVERY = 60  # requests
 _REST = 60  # seconds
@@ -17,7 +15,8 @@ _REMEMBERED = 100_000
 
 
 class Rechecks:
-    def __init__(self) -> None:
+    def __init__(self, lazy: Lazy, fault: Fault) -> None:
+        self._lazy, self._fault = lazy, fault
         self._requests: dict[int, int] = {}  # by slot
         self._due: set[int] = set()
         self._resting: dict[int, float] = {}  # until when
@@ -46,26 +45,29 @@ class Rechecks:
             return False
         return now >= self._resting.get(slot, now)
 
+    def revise(self, request: Request, old: Entry, new: Entry | None) -> Entry | None:
+        """Return what to store in place of `old`, if anything. `new` is None for an answer that may not be stored."""
+        try:
+            agreed = new is not None and (old.value == new.value or not self._conflict(request, old, new))
+        except Exception as error:  # noqa: BLE001 - an embedder, or a caller's same_answer, can fail in any way
+            self._fault(request, Event.SEMANTIC_FAULT, error)
+            return None
+        if not agreed:  # the new answer is not served until the model has repeated it, and does not outlive the old
+            new = new or old
+            return new._replace(
+                valid_until=min(old.valid_until, new.valid_until),
+                cautions=new.cautions | UNCONFIRMED | RECHECK,
+                changes=old.changes + 1,
+                unconfirmed=_CONFIRMATIONS << min(old.changes, _MOST_DOUBLINGS),
+            )
+        if not old.unconfirmed:
+            return None
+        left = old.unconfirmed - 1
+        return old._replace(unconfirmed=left, cautions=old.cautions if left else old.cautions & ~UNCONFIRMED)
 
-def agree(request: Request, old: Entry, new: Entry, lexicon: "Lexicon | None") -> bool:
-    if old.value == new.value:
-        return True
-    from .._semantic.conflicts import conflict  # brings in NumPy, which exact-only callers never need
+    def _conflict(self, request: Request, old: Entry, new: Entry) -> bool:
+        from .._semantic.conflicts import conflict  # brings in NumPy, which exact-only callers never need
 
-    first, second = (from_json(bare(entry.value)) for entry in (old, new))
-    return not (new.negative or conflict(old.question, first, second, request.options.rule.same_answer, lexicon))
-
-
-def confirmed(old: Entry) -> Entry:
-    left = old.unconfirmed - 1
-    return old._replace(unconfirmed=left, cautions=old.cautions if left else old.cautions & ~UNCONFIRMED)
-
-
-def changed(old: Entry, new: Entry) -> Entry:
-    """The new answer is not served until the model has repeated it, and does not outlive the old one."""
-    return new._replace(
-        valid_until=min(old.valid_until, new.valid_until),
-        cautions=new.cautions | UNCONFIRMED | RECHECK,
-        changes=old.changes + 1,
-        unconfirmed=_CONFIRMATIONS << min(old.changes, _MOST_DOUBLINGS),
-    )
+        first, second = (from_json(bare(entry.value)) for entry in (old, new))
+        lexicon = self._lazy.similar().lexicon() if self._lazy.loaded else None
+        return new.negative or conflict(old.question, first, second, request.options.rule.same_answer, lexicon)

@@ -1,23 +1,21 @@
 """Look at a written answer before it is shared: it may be somebody's own, or tied to the moment."""
 
-import threading
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .._rules.details import foreign_details, foreign_names
 from .._rules.embedding import EmbedderBusyError
 from .._rules.events import Event
-from .._rules.forks import ForkAware
 from .._rules.keys import fingerprint, slot_of
 from .._rules.requests import Request
 from .._rules.stored import ASK_WHEN, ASK_WHOSE, TIMELY, Entry, Hit
 from .._rules.values import from_json, without_reasoning
 from .._semantic.passages import passages
 from .._stores import Store
+from .lazy import Lazy
+from .meter import Fault
 
 if TYPE_CHECKING:
-    from .._semantic.embedder import Vectors
-    from .._semantic.ownership import Judgement, Ownership
+    from .._semantic.ownership import Judgement
 
 UNJUDGED = ASK_WHOSE | ASK_WHEN
 _QUARTER_HOUR = 900  # every time zone's midnight falls on one
@@ -58,29 +56,12 @@ class Look(NamedTuple):
         )
 
 
-class Sharing(ForkAware):
-    """`vectors` gives the embedder for a request, or None while there is none. Then only details are looked at."""
+class Sharing:
+    """While there is no embedder, only details are looked at."""
 
-    def __init__(
-        self,
-        store: Store,
-        vectors: Callable[[Request], "Vectors | None"],
-        fault: Callable[[Request, Event, Exception], None],
-    ) -> None:
-        self._store, self._vectors, self._fault = store, vectors, fault
+    def __init__(self, store: Store, lazy: Lazy, fault: Fault) -> None:
+        self._store, self._lazy, self._fault = store, lazy, fault
         self._cleared: dict[str, tuple[float, bool]] = {}  # by id: until when, and whether an embedder said so
-        super().__init__()
-
-    def start_afresh(self) -> None:
-        self._ownership: Ownership | None = None
-        self._making = threading.Lock()
-
-    def ownership(self, vectors: "Vectors") -> "Ownership":
-        from .._semantic.ownership import Ownership  # brings in NumPy, which exact-only callers never need
-
-        with self._making:
-            self._ownership = self._ownership or Ownership(vectors)
-            return self._ownership
 
     def look(self, request: Request, entry: Entry, asked_at: float) -> Look:
         """Judge the model's new answer."""
@@ -95,9 +76,9 @@ class Sharing(ForkAware):
             self._remember(look.entry)
         return look
 
-    def is_fit(self, request: Request, entry: Entry, now: float, *, loaded: bool) -> bool:
+    def is_fit(self, request: Request, entry: Entry, now: float) -> bool:
         """Judge a stored entry that no embedder had looked at, since none was loaded or its format had no such look."""
-        if self.has_cleared(entry, now, loaded=loaded):
+        if self.has_cleared(request, entry, now):
             return True
         look, _ = self._judge(request, entry, entry.created_at)
         if look.personal and not entry.scope:
@@ -105,9 +86,11 @@ class Sharing(ForkAware):
         self._remember(look.entry)
         return look.entry.valid_until > now
 
-    def has_cleared(self, entry: Entry | Hit, now: float, loaded: bool) -> bool:
+    def has_cleared(self, request: Request, entry: Entry | Hit, now: float) -> bool:
+        if not (entry.cautions & UNJUDGED and self._lazy.may_embed(request)):
+            return True
         until, by_embedder = self._cleared.get(entry.id, (0, True))
-        return not entry.cautions & UNJUDGED or (until > now and (by_embedder or not loaded))
+        return until > now and (by_embedder or not self._lazy.loaded)
 
     def _remember(self, entry: Entry) -> None:
         if len(self._cleared) >= _REMEMBERED:
@@ -127,8 +110,7 @@ class Sharing(ForkAware):
 
     def _ask_embedder(self, request: Request, question: str, reply: Any) -> "Judgement | None":
         try:
-            vectors = self._vectors(request)
-            return self.ownership(vectors).judge(question, reply) if vectors else None
+            return self._lazy.ownership().judge(question, reply)
         except EmbedderBusyError:
             return None
         except Exception as error:  # noqa: BLE001 - an embedder can fail in any way, and the bot must go on
@@ -139,14 +121,15 @@ class Sharing(ForkAware):
         """Also return the details that may be personal."""
         value, cautions = from_json(entry.value), entry.cautions
         reply = without_reasoning(value) if isinstance(value, str) else value
+        may_embed, whose = self._lazy.may_embed(request), bool(cautions & ASK_WHOSE)
         # A label, or what only quotes the question, tells an embedder nothing, so none is loaded for it.
-        written, whose = bool(passages(entry.question, reply)), bool(cautions & ASK_WHOSE)
-        if judgement := written and self._ask_embedder(request, entry.question, reply):
+        bare_label = may_embed and not passages(entry.question, reply)
+        if judgement := may_embed and not bare_label and self._ask_embedder(request, entry.question, reply):
             personal, timely, details = judgement
         else:
             details = foreign_details(entry.question, reply) if whose else frozenset()
             personal, timely = bool(details and foreign_names(entry.question, reply)), False
-        if judgement or not written:
+        if judgement or bare_label:
             cautions &= ~UNJUDGED
         if whose and reply != value:  # an exact repeat gets the reasoning too
             details |= foreign_details(entry.question, value) - foreign_details(entry.question, reply)

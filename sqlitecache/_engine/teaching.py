@@ -1,12 +1,11 @@
 """Make a lesson of the model's answer. One that cannot be learned must not cost the entry its exact repeats."""
 
-from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from .._rules.events import Event
-from .._rules.requests import Request
 from .._rules.stored import Entry, Learned, Lesson, Update
 from .._rules.values import bare
+from .meter import Fault
 
 if TYPE_CHECKING:
     from .._semantic.verdict import Verdict
@@ -17,7 +16,7 @@ def teach(
     similar: "Similar",
     verdict: "Verdict",
     entry: Entry,
-    fault: Callable[[Request, Event, Exception], None],
+    fault: Fault,
     *,
     reusable: bool,
     compare: bool,

@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._rules.embedding import Embedder, EmbedderBusyError
-from .._rules.forks import ForkAware, notice_fork
 from .._rules.values import storable
 
 Vector = NDArray[np.float32]
@@ -66,15 +65,14 @@ class Vectors:
         return not np.allclose(whole, longer, atol=1e-6)
 
 
-class LazyEmbedder(ForkAware):
+class LazyEmbedder:
     def __init__(self, model: str | Embedder, clock: Callable[[], float]) -> None:
         self._model = model
         self._clock = clock
         self._vectors = None if isinstance(model, str) else Vectors(model)
-        self._inherited: list[Vectors | None] = []
+        self._loading = threading.Lock()
         self._failure = ""
         self._failed_at = -math.inf
-        super().__init__()
 
     @property
     def loaded(self) -> bool:
@@ -85,7 +83,6 @@ class LazyEmbedder(ForkAware):
 
         Unless told to wait, never queue behind a load, repeat one that just failed, or stay for a download.
         """
-        notice_fork()
         if self._vectors:
             return self._vectors
         if not self._loading.acquire(blocking=wait):
@@ -115,10 +112,3 @@ class LazyEmbedder(ForkAware):
     def _load_aside(self, load: Callable[[str], Embedder], loading: contextlib.ExitStack) -> None:
         with loading, contextlib.suppress(Exception):  # the next request reports the failure
             self._load(load)
-
-    def start_afresh(self) -> None:
-        self._loading = threading.Lock()
-        if isinstance(self._model, str):
-            # The session's threads did not survive a fork. It is kept, since freeing it would wait for them.
-            self._inherited.append(self._vectors)
-            self._vectors = None
