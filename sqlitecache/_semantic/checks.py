@@ -9,7 +9,7 @@ from .guard import near_miss
 from .lexicon import Lexicon
 from .rewording import rewords
 from .sketch import unpack
-from .turns import turn
+from .turns import HINT_FOR_LABELS, turn
 from .verdict import Verdict
 from .wording import Wording, read
 
@@ -21,32 +21,31 @@ def check(verdict: Verdict, lexicon: Callable[[], Lexicon]) -> Verdict:
     if not verdict.entry:
         return verdict
     supporters = [other for _, other in verdict.supporters()]
-    asked, known = read(verdict.question.request.typed), [read(other.question) for other in supporters]
+    texts = [verdict.question.request.typed, *(other.question for other in supporters)]
     vectors, _ = unpack([verdict.question.sketch.packed, *(other.sketch for other in supporters)])
-    if found := difference(asked, known, vectors, lexicon(), prose=verdict.entry.answer_type == "factual"):
+    if found := _difference(texts, vectors, lexicon(), prose=verdict.entry.answer_type == "factual"):
         return verdict.refused(Event.NEAR_MISS, f"it differs from similar questions in {found}", "guard")
     return verdict
 
 
-def difference(
-    asked: Wording, known: Sequence[Wording], vectors: Vector, lexicon: Lexicon, *, prose: bool
-) -> str | None:
-    """Say how a question differs from those known to have an answer, or return None.
+def _difference(texts: Sequence[str], vectors: Vector, lexicon: Lexicon, *, prose: bool) -> str | None:
+    """Say how the first question differs from the others, which have the answer and come closest first."""
+    leanings = lexicon.directions.leanings(vectors[0], vectors[1:])
+    if not prose and max(leanings.values()) <= HINT_FOR_LABELS:
+        return None
+    asked, *known = map(read, texts)
 
-    The closest come first. `vectors` has a row for the question, and then one for each of them.
-    """
-
-    def look_at(message: Wording, vector: Vector, weight: float = 1) -> str | None:
-        leanings = {way: weight * far for way, far in lexicon.directions.leanings(vector, vectors[1:]).items()}
+    def look_at(message: Wording, leanings: dict[Turn, float]) -> str | None:
         if found := turn(message, known, leanings, lexicon, prose=prose):
             return found.value
         return near_miss(message, known, lexicon) if prose else None
 
-    if not (found := look_at(asked, vectors[0])):
+    if not (found := look_at(asked, leanings)):
         return None
     # What follows is slow, so only a refusal pays for it. To an embedder, "thanks" alone sounds like a problem solved.
     if (bare := lexicon.phrases.without_courtesies(asked)) is not asked:
-        found = look_at(bare, lexicon.vectors.of([bare.text])[0], _SECOND_LOOK)
+        leanings = lexicon.directions.leanings(lexicon.vectors.of([bare.text])[0], vectors[1:])
+        found = look_at(bare, {way: _SECOND_LOOK * far for way, far in leanings.items()})
     if found in (None, Turn.NEGATION.value, Turn.OPPOSITE.value):  # the ending of a word can make either
         return found
     closest = zip(known[:_COMPARED], (vectors[1:] @ vectors[0]).tolist(), strict=False)

@@ -7,7 +7,7 @@ from .directions import Turn
 from .lexicon import Kind, Lexicon
 from .wording import Wording, clauses, is_unspaced, join, length
 
-_HINT = 0.5  # from this leaning the words are looked at, which costs embeddings
+_HINT_FOR_PROSE, HINT_FOR_LABELS = 0.5, 0.7  # from this leaning the words are looked at, which costs embeddings
 _COMPARED = 10  # of the closest wordings
 _MAX_OTHER_WORDS = 6  # that only one of two questions has
 _SHORTEST_REMARK, _LONGEST_REMARK, _ENDING = 1.5, 6, 3  # words
@@ -20,9 +20,10 @@ def turn(
     strongest = max(leanings, key=leanings.__getitem__)
     if leanings[strongest] > 1:
         return strongest
-    if leanings[Turn.NEGATION] > _HINT and _adds_a_negation(asked, known, lexicon):
+    hint = _HINT_FOR_PROSE if prose else HINT_FOR_LABELS
+    if leanings[Turn.NEGATION] > hint and _adds_a_negation(asked, known, lexicon):
         return Turn.NEGATION
-    hinted = leanings[Turn.RETRACTION] > _HINT
+    hinted = leanings[Turn.RETRACTION] > hint
     if not (prose or hinted):
         return None
     remarks = [*_remarks(asked, lexicon), *([_ending(asked)] if hinted else [])]
@@ -36,6 +37,8 @@ def _adds_a_negation(asked: Wording, known: Sequence[Wording], lexicon: Lexicon)
 
     An embedding barely shows this where they deny other things: "didn't return my card", "didn't swallow my card".
     """
+    if all(map(is_unspaced, asked.words)):  # its characters do not show what is denied
+        return False
     alike = [other for other in known if len(set(asked.words) ^ set(other.words)) <= _MAX_OTHER_WORDS]
     stated = [word for other in alike if not lexicon.negates(other) for word in other.words]
     return bool(stated) and any(
