@@ -116,3 +116,11 @@ def test_warm_fails_in_one_line(run, monkeypatch):
 
     monkeypatch.setattr("sqlitecache._semantic.onnx_model.OnnxEmbedder.load", load)
     assert run("warm", "--embedder", "e", exit_code=1) == "Error: the embedder 'e' could not be loaded: no network\n"
+
+
+def test_a_complaint_can_be_withdrawn(run, run_json, bot):
+    result = ask(bot, STORED)
+    run("wrong", result.id)
+    assert "Withdrawn" in run("wrong", result.id, "--withdraw")
+    assert run_json("wrong", result.id, "--withdraw") == {"id": result.id, "withdrawn": False}
+    assert [ask(bot, STORED).source for _ in range(2)] == ["model", "exact"]

@@ -78,3 +78,11 @@ def test_still_learning_is_said_until_a_semantic_hit_and_again_after_a_change(ru
 def test_faults_are_shown(run, record):
     record(unavailable=3, file_fault=3)
     assert "the cache file failed 3 times" in run("stats")
+
+
+def test_it_says_what_was_not_shared_and_how_to_declare_it(run, bot):
+    ask(bot, "tracking number please", "It is JD014600003828.", task="faq")
+    bot.close()
+    shown = run("stats")
+    assert "faq: 1 answer looked personal or held rare details" in shown
+    assert "answer_type=" in shown

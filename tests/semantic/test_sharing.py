@@ -9,9 +9,11 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from pathlib import Path
 
+import httpx2
 import pytest
+from openai import OpenAI
 
-from sqlitecache import Answer, Policy
+from sqlitecache import Answer, Policy, result_of, wrap
 from sqlitecache._engine.singleflight import Flight
 
 from ..helpers import BY_THRESHOLD, DAY, PATIENCE, ask, is_cached, sql
@@ -185,3 +187,23 @@ def test_one_that_differs_by_asker_stays_stopped(cache):
 @pytest.mark.parametrize(("question", "status"), [(ORDER, "Delivered"), ("我的退款到账了吗", "已到账")])
 def test_a_status_of_one_word_is_no_label(cache, question, status):
     assert "looks personal" in ask(cache, question, status, task="faq").reason
+
+
+@pytest.mark.parametrize(
+    ("question", "answer", "later"),
+    [("Which plan am I on?", "You are on the Plus plan.", "exact"), (OPEN, UNTIL_SIX, "model")],
+)
+def test_a_wrapped_clients_answer_can_be_timely_but_is_not_taken_for_personal(cache, clock, question, answer, later):
+    """Its whole request is the key, so whoever repeats that has sent all that the answer was made from."""
+    choice = {"index": 0, "message": {"role": "assistant", "content": answer}, "finish_reason": "stop"}
+    provider = httpx2.MockTransport(lambda _: httpx2.Response(200, json={"choices": [choice]}))
+    client = wrap(OpenAI(api_key="key", http_client=httpx2.Client(transport=provider)), cache, task="faq")
+
+    def source():
+        return result_of(
+            client.chat.completions.create(model="m", messages=[{"role": "user", "content": question}])
+        ).source
+
+    assert [source(), source()] == ["model", "exact"]
+    clock.now += 900
+    assert source() == later
