@@ -3,13 +3,33 @@ BIN := .venv/bin
 # Named first so that pip takes a small CPU build where one is on offer.
 TORCH ?= torch==2.13.0
 
-.PHONY: demo test soak test-oldest test-newest lint docs bench
+.PHONY: demo test test-with-redis test-cluster test-valkey soak test-oldest test-newest lint docs bench
 
 demo: .venv/installed
 	$(BIN)/python examples/demo.py
 
 test: .venv/installed
 	$(BIN)/pytest -q
+
+# `test` skips the Redis tests if it finds no redis-server. These three install a server from conda-forge.
+REDIS := $(CURDIR)/build/redis/bin/redis-server
+VALKEY := $(CURDIR)/build/valkey/bin/valkey-server
+STORE_TESTS := tests/stores tests/survival/test_rules_model.py
+
+test-with-redis: .venv/installed $(REDIS)
+	SQLITECACHE_REDIS_SERVER=$(REDIS) $(BIN)/pytest -q
+
+test-cluster: .venv/installed $(REDIS)
+	SQLITECACHE_REDIS_SERVER=$(REDIS) SQLITECACHE_TEST_CLUSTER=1 $(BIN)/pytest -q $(STORE_TESTS)
+
+test-valkey: .venv/installed $(VALKEY)
+	SQLITECACHE_REDIS_SERVER=$(VALKEY) $(BIN)/pytest -q $(STORE_TESTS)
+
+$(REDIS):
+	micromamba create -q -y -p $(CURDIR)/build/redis -c conda-forge "redis-server>=8,<9"
+
+$(VALKEY):
+	micromamba create -q -y -p $(CURDIR)/build/valkey -c conda-forge valkey-server
 
 # The survival tests at full size: 1,000 kills and a million requests. SOAK=0.1 runs a tenth.
 SOAK ?= 1
@@ -24,7 +44,7 @@ UV := build/uv/bin/uv
 test-oldest: $(UV)
 	$(UV) venv -q --clear --python $(OLDEST_PYTHON) build/$@
 	$(UV) pip compile -q --python build/$@ --resolution lowest-direct --no-deps pyproject.toml \
-		--extra anthropic --extra langchain --extra openai -o build/$@/bounds.txt
+		--extra anthropic --extra langchain --extra openai --extra redis -o build/$@/bounds.txt
 	$(UV) pip install --python build/$@ -c build/$@/bounds.txt $(TORCH) -e ".[dev]"
 	SQLITECACHE_MODELS=$(CURDIR)/build/$@/models build/$@/bin/pytest -q
 

@@ -33,7 +33,7 @@ def run(data: Path, folder: Path) -> None:
     with Cache(path, embedder=embedder, policies=POLICIES) as cache:
         score(cache, banking[:TAUGHT])
         for at, size in enumerate((5000, 50_000)):
-            _import(cache, embedder, others, size)
+            import_up_to(cache, embedder, others, size)
             peer.grow_to(size, banking[:4000] + others)
             probes = banking[TAUGHT + 2 * at * PROBES :][: 2 * PROBES]
             _compare(f"Label, {size:,} entries", path, "classify", peer, probes[:PROBES])
@@ -90,7 +90,7 @@ class Gptcache:
         return times
 
 
-def _time_hits(cache: Cache, task: str, questions: Sequence[Question]) -> Times:
+def time_hits(cache: Cache, task: str, questions: Sequence[Question]) -> Times:
     timed = ((perf_counter(), score(cache, [question], task).served, perf_counter()) for question in questions)
     return [ended - started for started, served, ended in timed if served]
 
@@ -98,7 +98,7 @@ def _time_hits(cache: Cache, task: str, questions: Sequence[Question]) -> Times:
 def _compare(what: str, path: Path, task: str, peer: Gptcache, questions: Sequence[Question]) -> None:
     with Cache(path) as cache:
         cache.warm()
-        times = in_turns({"ours": partial(_time_hits, cache, task), "peer": peer.time_hits}, questions, turn=50)
+        times = in_turns({"ours": partial(time_hits, cache, task), "peer": peer.time_hits}, questions, turn=50)
     row(what, spread(times["ours"]), spread(times["peer"]), ratio(times["ours"], times["peer"]))
 
 
@@ -110,7 +110,7 @@ def _compare_free_text(data: Path, folder: Path, embedder: Remembered, peer: Gpt
     _compare(f"Guarded free text, {size:,} entries", path, "faq", peer, questions[-2 * PROBES :])
 
 
-def _import(cache: Cache, embedder: Any, questions: Sequence[Question], size: int) -> None:
+def import_up_to(cache: Cache, embedder: Any, questions: Sequence[Question], size: int) -> None:
     """Add examples in bulk, as `sqlitecache import` does, until the task has `size` entries."""
     options, now = GivenOptions("classify", "stand-in"), time()
     requests = {
@@ -133,7 +133,7 @@ def _measure(path: Path, probes: Sequence[Question]) -> tuple[str, ...]:
     """Runs in a process of its own, so that the memory is a bot's."""
     with Cache(path) as cache:
         cache.warm()
-        semantic = _time_hits(cache, "classify", probes)
+        semantic = time_hits(cache, "classify", probes)
         stored = cache.engine.store.entries(Selection(task="classify"), time(), 5000)
         ask = partial(cache.get_or_call, call=str, task="classify", model="stand-in")
         exact = time_each(ask, [entry.question for entry in stored] * 4)[len(stored) :]

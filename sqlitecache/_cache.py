@@ -23,7 +23,7 @@ from ._rules.keys import ResultId
 from ._rules.policy import AnswerType, Duration, Policy, check_policies, seconds
 from ._rules.requests import GivenOptions, Request
 from ._rules.values import Result
-from ._stores import StoreError, store_at
+from ._stores import Place, StoreError, store_at
 
 P = ParamSpec("P")
 
@@ -34,7 +34,8 @@ _PATIENCE = 2.0  # seconds that a request waits for a locked file
 class Cache:
     """A cache of model answers in one SQLite file. Threads, event loops and processes may share it.
 
-    `path` defaults to $SQLITECACHE_DB, else ./sqlitecache.db. `policies` maps a task to its `Policy`.
+    `path` defaults to $SQLITECACHE_DB, else ./sqlitecache.db. To share a cache between machines, pass a Redis URL or
+    client instead, and a `prefix` for its keys if the server holds several. `policies` maps a task to its `Policy`.
     `embedder` is a sentence-transformers name or folder, or an object with `name` and `embed(texts)`.
     `clock` returns Unix seconds. Past `max_size` bytes, the least used entries are evicted.
     A caller that has waited `max_wait` for another's model call takes over from it.
@@ -42,13 +43,14 @@ class Cache:
 
     def __init__(
         self,
-        path: str | os.PathLike[str] | None = None,
+        path: Place | None = None,
         *,
         policies: Mapping[str, Policy] | None = None,
         embedder: str | os.PathLike[str] | Embedder | None = None,
         clock: Callable[[], float] = time.time,
         max_size: int = DEFAULT_MAX_SIZE,
         max_wait: Duration = 30,
+        prefix: str | None = None,
     ) -> None:
         policies, embedder, wait = check_policies(policies), check_embedder(embedder), seconds("max_wait", max_wait)
         if wait is None:
@@ -57,7 +59,8 @@ class Cache:
             raise TypeError("clock must be a function that returns Unix seconds")
         if not isinstance(max_size, int | float) or not max_size >= MIN_SIZE:
             raise ValueError(f"max_size must be at least {MIN_SIZE:,} bytes, not {max_size!r}")
-        self.engine = Engine(store_at(path, create=True, patience=_PATIENCE), embedder, clock, policies, max_wait=wait)
+        store = store_at(path, create=True, patience=_PATIENCE, prefix=prefix)
+        self.engine = Engine(store, embedder, clock, policies, max_wait=wait)
         try:
             self.engine.store.open()
         except StoreError as error:
@@ -66,7 +69,8 @@ class Cache:
         self._close = weakref.finalize(self, self.engine.housekeeper.stop)
 
     @property
-    def path(self) -> Path:
+    def path(self) -> Path | str:
+        """The file, or the Redis server's name without its password."""
         return self.engine.store.path
 
     def get_or_call(

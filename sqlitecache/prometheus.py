@@ -28,8 +28,9 @@ class CacheCollector(Collector):
 
     def __init__(self, cache: Cache | str | os.PathLike[str] | None = None) -> None:
         self._cache = cache if isinstance(cache, Cache) else None
-        path = cache.path if isinstance(cache, Cache) else cache
-        self._path = store_at(path, create=False, patience=_PATIENCE).path
+        self._store = (
+            cache.engine.store if isinstance(cache, Cache) else store_at(cache, create=False, patience=_PATIENCE)
+        )
 
     def describe(self) -> list[Metric]:
         """Name every metric, without reading the file. A registry lets only one collector have a name."""
@@ -48,7 +49,7 @@ class CacheCollector(Collector):
             return self._read()
         if registry._names_to_collectors.get(up(True).name, peers[0]) is not self:
             return []
-        files = {str(peer._path): peer._read() for peer in peers}
+        files = {str(peer._store.path): peer._read() for peer in peers}
         return _merged(files) if len(files) > 1 else files.popitem()[1]
 
     def _read(self) -> list[Metric]:
@@ -57,7 +58,7 @@ class CacheCollector(Collector):
             if self._cache:
                 self._cache.engine.meter.flush()
             # Opened for each scrape, so that it follows a file that has been replaced.
-            with contextlib.closing(store_at(self._path, create=False, patience=_PATIENCE, inspect=True)) as store:
+            with contextlib.closing(self._store.reopened(_PATIENCE)) as store:
                 return metric_families(store, now)
         except Exception:  # noqa: BLE001 - a damaged file can hand back anything, and the bot's other metrics matter
             return [up(False)]

@@ -35,6 +35,7 @@ SECTIONS: dict[str, dict[str, str]] = {
         "prune": "upkeep:prune",
         "check": "health:check",
         "backup": "health:backup",
+        "copy": "health:copy",
     },
 }
 

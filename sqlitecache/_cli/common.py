@@ -3,6 +3,7 @@
 A command may let a `ValueError`, `OSError` or `StoreError` through: the group prints it as one line.
 """
 
+import contextlib
 import re
 import time
 from pathlib import Path
@@ -20,7 +21,7 @@ db_option = click.option(
     "--db",
     type=click.Path(readable=False),
     metavar="PATH",
-    help="The cache file. Default: $SQLITECACHE_DB, else ./sqlitecache.db.",
+    help="The cache file, or a Redis URL. Default: $SQLITECACHE_DB, else ./sqlitecache.db.",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
@@ -44,6 +45,11 @@ def examples(*lines: str) -> str:
 def now() -> float:
     """Return Unix seconds, from the clock that was passed as the context's `obj` if there is one."""
     return float((click.get_current_context().obj or time.time)())
+
+
+def has_cache(db: str | None) -> bool:
+    with contextlib.closing(store_at(db, create=False, patience=PATIENCE)) as store:
+        return store.exists()
 
 
 def open_store(db: str | Path | None, *, create: bool = False, changing: bool = False) -> Store:

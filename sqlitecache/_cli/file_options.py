@@ -9,8 +9,8 @@ import click
 
 from .._rules.policy import AnswerType
 from .._rules.text import counted
-from .._stores import Store, store_at
-from .common import DURATION, open_store
+from .._stores import Store
+from .common import DURATION, has_cache, open_store
 from .terminal import say
 
 if TYPE_CHECKING:
@@ -76,8 +76,7 @@ def reading(options: dict[str, Any]) -> Iterator["TableFile"]:
 
 def existing_store(db: str | None) -> Store | None:
     """Open the cache if there is one. A new one is made only once the file of questions has passed its checks."""
-    path = store_at(db, create=False, patience=0).path
-    return open_store(db) if path.exists() and (path.is_dir() or path.stat().st_size) else None
+    return open_store(db) if has_cache(db) else None
 
 
 def say_where(figures: dict[str, Any]) -> None:

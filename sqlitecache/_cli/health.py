@@ -1,13 +1,14 @@
-"""`check` and `backup`."""
+"""`check`, `backup` and `copy`."""
 
+import contextlib
 from pathlib import Path
 
 import click
 
 from .._rules.stored import Health
-from .._stores import StoreError
-from .common import db_option, examples, json_option, open_store
-from .terminal import print_json, say
+from .._stores import StoreError, store_at
+from .common import PATIENCE, db_option, examples, json_option, now, open_store
+from .terminal import print_json, progress, say
 
 
 @click.command(epilog=examples("check --db bot.db"))
@@ -55,3 +56,24 @@ def backup(target: Path, force: bool, db: str | None, as_json: bool) -> None:
         print_json({"path": str(target), "bytes": size})
     else:
         say(f"Copied the cache to {target} ({size:,} bytes).")
+
+
+@click.command(epilog=examples("copy redis://cache.internal:6379/0 --db bot.db"))
+@click.argument("url")
+@db_option
+@json_option
+def copy(url: str, db: str | None, as_json: bool) -> None:
+    """Copy the file to a new cache on Redis, with what it has learned.
+
+    Live answers, examples, complaints and expired categories go along; statistics do not. The file is left as it is.
+    """
+    source = open_store(db)
+    with contextlib.closing(store_at(url, create=True, patience=PATIENCE)) as target, progress("Copying"):
+        target.fill(source.contents(now()), now())
+        _, entries, vectors = target.check()
+    if as_json:
+        print_json({"path": target.path, "entries": entries, "vectors": vectors})
+    else:
+        say(f"Copied {entries:,} entries and {vectors:,} vectors to {target.path}.")
+        if target.no_search:
+            say(f"Note: {target.no_search}.")

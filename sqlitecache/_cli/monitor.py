@@ -6,7 +6,7 @@ import click
 
 from .._reports.alerts import Alert, find_alerts
 from .._rules.outputs import private_output
-from .._stores import Store, StoreError, store_at
+from .._stores import Store, StoreError
 from .common import DURATION, db_option, examples, json_option, now, open_store
 from .terminal import print_json, say
 
@@ -39,7 +39,7 @@ def alerts(since: float | None, quiet: bool, db: str | None, as_json: bool) -> N
 def _lock_alerts(store: Store) -> list[Alert]:
     """A bot that cannot write cannot record its faults either, so try the lock. Nothing is written."""
     try:
-        with contextlib.closing(store_at(store.path, create=False, patience=LOCK_PATIENCE, inspect=True)) as probe:
+        with contextlib.closing(store.reopened(LOCK_PATIENCE)) as probe:
             probe.commit([], 0)
             return []
     except StoreError as error:
@@ -79,8 +79,9 @@ def report(since: float, output: str, db: str | None, as_json: bool) -> None:
     from .._reports.page import render  # slow to import
 
     store = open_store(db)
+    name = store.path if isinstance(store.path, str) else store.path.name
     with private_output(output, store.path) as draft:
-        draft.write_text(render(store, store.path.name, now(), since), encoding="utf-8")
+        draft.write_text(render(store, name, now(), since), encoding="utf-8")
     if as_json:
         print_json({"path": output})
     else:

@@ -49,7 +49,10 @@ def _print(figures: dict[str, Any]) -> None:
         say()
         say("Why requests missed", bold=True)
         print_fields((name, ", ".join(f"{why} {n:,}" for why, n in reasons)) for name, reasons in missed)
-    if notes := [note for task, of_task in figures["tasks"].items() for note in _notes(task, of_task)]:
+    notes = [note for task, of_task in figures["tasks"].items() for note in _notes(task, of_task)]
+    if "no_search" in figures:
+        notes.append(f"There are no semantic hits: {figures['no_search']}.")
+    if notes:
         say()
         for note in notes:
             say(note)

@@ -2,7 +2,6 @@
 
 import re
 import sys
-from pathlib import Path
 
 import click
 
@@ -11,7 +10,7 @@ from .._engine.housekeeper import MIN_SIZE
 from .._engine.path import Engine
 from .._rules.embedding import DEFAULT_MODEL
 from .._stores import store_at
-from .common import PATIENCE, db_option, examples, json_option, now, open_store
+from .common import PATIENCE, db_option, examples, has_cache, json_option, now, open_store
 from .terminal import print_json, progress, say
 
 _SIZE = re.compile(r"(\d{1,15}(?:\.\d+)?) ?([kmg]?)b?")
@@ -28,7 +27,7 @@ def warm(embedder: str | None, db: str | None, as_json: bool) -> None:
     It needs no cache file and creates none, so it suits an image's build step.
     """
     unopened = store_at(db, create=False, patience=PATIENCE)
-    names = [embedder] if embedder else _embedders_in_use(unopened.path)
+    names = [embedder] if embedder else _embedders_in_use(db)
     for name in names:
         try:
             with progress(f"Preparing {name}"):
@@ -42,10 +41,10 @@ def warm(embedder: str | None, db: str | None, as_json: bool) -> None:
         say(f"Ready: {', '.join(names)}" if names else "Nothing to prepare: the bot passes its own embedder object.")
 
 
-def _embedders_in_use(path: Path) -> list[str]:
-    if not path.exists():
+def _embedders_in_use(db: str | None) -> list[str]:
+    if not has_cache(db):
         return [DEFAULT_MODEL]
-    latest = {known.route.task: rebuild(known) for known in reversed(open_store(path).routes())}.values()
+    latest = {known.route.task: rebuild(known) for known in reversed(open_store(db).routes())}.values()
     return sorted({route.embedder for route in latest if not route.own_embedder}) if latest else [DEFAULT_MODEL]
 
 

@@ -91,10 +91,12 @@ class Statistics:
     def __init__(self, unwritten: Counts | None = None) -> None:
         self.tasks: defaultdict[str, Tally] = defaultdict(Tally)
         self._categories: defaultdict[tuple[str, str], Tally] = defaultdict(Tally)
+        self._no_search: str | None = None
         self._add(unwritten or Counts({}, {}))
 
     def with_store(self, store: Store, now: float, since: float = -math.inf) -> Self:
         self._add(store.counts(since))
+        self._no_search = store.no_search
         for (task, category), n in store.live_counts(Selection(), now).items():
             self.tasks[task].entries += n
             self._categories[task, category].entries += n
@@ -121,7 +123,8 @@ class Statistics:
                     for (owner, category), tally in sorted(self._categories.items())
                     if owner == name
                 }
-        return {"tasks": tasks, "total": add_up(chosen.values()).figures()}
+        why = {"no_search": self._no_search} if self._no_search else {}
+        return {"tasks": tasks, "total": add_up(chosen.values()).figures(), **why}
 
 
 def add_up(parts: Iterable[Tally]) -> Tally:

@@ -15,10 +15,12 @@ def companions(database: Path) -> list[Path]:
 
 
 @contextlib.contextmanager
-def private_output(output: str | Path, cache: Path, *, overwrite: bool = True, backup: bool = False) -> Iterator[Path]:
+def private_output(
+    output: str | Path, cache: str | Path, *, overwrite: bool = True, backup: bool = False
+) -> Iterator[Path]:
     """Yield a draft to write to, which becomes `output` unless the block raises. Only a backup replaces a database."""
     target = Path(output).expanduser().resolve()
-    _check(target, cache.resolve(), overwrite, backup)
+    _check(target, Path(cache).resolve(), overwrite, backup)
     try:
         descriptor, name = tempfile.mkstemp(dir=target.parent, prefix=".sqlitecache-", suffix=target.suffix)
     except OSError as error:  # its own message names the draft, which the operator never typed
@@ -26,7 +28,7 @@ def private_output(output: str | Path, cache: Path, *, overwrite: bool = True, b
     os.close(descriptor)
     try:
         yield Path(name)
-        _check(target, cache.resolve(), overwrite, backup)  # again, since writing takes a while
+        _check(target, Path(cache).resolve(), overwrite, backup)  # again, since writing takes a while
         Path(name).replace(target)
     finally:
         Path(name).unlink(missing_ok=True)

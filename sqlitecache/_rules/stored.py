@@ -239,3 +239,36 @@ class Health(NamedTuple):
     problems: list[str]
     entries: int | None = None  # None when the store is too damaged to count
     vectors: int | None = None  # or, for vectors, when it cannot search
+
+
+class Complaint(NamedTuple):
+    slot: int
+    tag: str
+    at: float
+
+
+class CategoryEnd(NamedTuple):
+    """The expiry of a category. Its requests get no entry from before it, whatever that is filed under."""
+
+    category: str
+    seq: int  # the expiry's number
+    at: float
+    deadline: float
+    task: str | None
+    model: str | None
+
+
+class GroupState(NamedTuple):
+    pool: int
+    group: int
+    state: bytes
+
+
+class LearnerState(NamedTuple):
+    id: int
+    state: bytes
+    lessons: int
+
+
+Content = Complaint | CategoryEnd | Entry | Example | GroupState | LearnerState | KnownRoute
+"""What one store hands to another, in this order, so that a copy that stops early serves nothing wrong."""

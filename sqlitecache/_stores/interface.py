@@ -1,6 +1,9 @@
-"""What a store does. Each call is one atomic step on plain values, and raises `StoreError` if it cannot be taken."""
+"""What a store does. Each call is one atomic step on plain values, and raises `StoreError` if it cannot be taken.
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+On a `remote` store, a call that covers many entries takes them in batches. Repeating one that failed finishes it.
+"""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Protocol
 
@@ -18,7 +21,7 @@ Revision = Callable[[bytes | None], bytes]
 
 
 class StoreError(Exception):
-    """The file is locked, full, damaged or out of reach. To a bot this is a miss."""
+    """The file or the server is locked, full, damaged or out of reach. To a bot this is a miss."""
 
 
 class CacheFileError(ValueError):
@@ -26,13 +29,19 @@ class CacheFileError(ValueError):
 
 
 class Store(Protocol):
-    path: Path
+    path: Path | str  # a file, or the name of a server, which holds no password
     closed: bool
     remote: bool = False  # it is a server: every call waits on the network, and other machines share it
     no_search: str | None = None  # why this server gives no semantic hits
 
     @property
     def can_search(self) -> bool: ...
+
+    def exists(self) -> bool:
+        """Whether there is anything to open. It makes nothing."""
+
+    def reopened(self, patience: float) -> "Store":
+        """Return another way to the same cache, not yet opened, that is only to inspect it."""
 
     def open(self) -> None:
         """Connect now, letting go of a file that has been deleted, swapped, damaged or upgraded since the last time."""
@@ -64,7 +73,10 @@ class Store(Protocol):
         """Return the entries that a group may serve: those in `slots`, in that order, then up to `more` others."""
 
     def commit(self, writes: Sequence[stored.Write], last_expiry: int) -> list[stored.Written | None]:
-        """Store them all, or none. None stands for one that a complaint, or a later expiry than that, rules out."""
+        """Store them all, or none. None stands for one that a complaint, or a later expiry than that, rules out.
+
+        A `remote` store takes a long list some hundreds at a time, so as not to hold up its server.
+        """
 
     def lease(self, slot: int, holder: str, seconds: float) -> bool:
         """Take or renew the right to ask the model. False while another has it. Only a `remote` store has leases."""
@@ -149,3 +161,11 @@ class Store(Protocol):
     def check(self) -> stored.Health: ...
 
     def back_up(self, target: Path, *, overwrite: bool) -> None: ...
+
+    def contents(self, now: float) -> Iterator[stored.Content]:
+        """Yield what is live or learned, as of one moment. Statistics and samples are left out."""
+        raise ValueError("only a file can be copied: from Redis, use `sqlitecache export` or Redis's own replication")
+
+    def fill(self, contents: Iterable[stored.Content], now: float) -> None:
+        """Make a new cache of another's contents."""
+        raise ValueError("the target must be a Redis URL: `sqlitecache backup` copies to a file")

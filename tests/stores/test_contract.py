@@ -35,7 +35,7 @@ YES, NO = '"yes"', '"no"'
 EVERYTHING = Selection()
 
 
-@pytest.fixture(params=["path"])
+@pytest.fixture(params=["path", "redis_place"])
 def place(request):
     """Where the store is. Each kind of store names the fixture that gives an unused place for it."""
     return request.getfixturevalue(request.param)
@@ -56,6 +56,15 @@ def open_store(place):
 @pytest.fixture
 def store(open_store):
     return open_store()
+
+
+@pytest.fixture
+def _searching(store):
+    if store.no_search:
+        pytest.skip(store.no_search)
+
+
+with_examples = pytest.mark.usefixtures("_searching")
 
 
 # Opening
@@ -92,6 +101,7 @@ def test_an_entry_comes_back_whole(store):
 
 
 @pytest.mark.parametrize(("age", "live"), [(-300, False), (-299, True), (HOUR - 0.001, True), (HOUR, False)])
+@with_examples
 def test_an_entry_is_live_until_its_deadline_and_not_long_before_it_was_made(store, age, live):
     put(store, taught(entry("q")))
     assert bool(found(store, "q", NOW + age)) == live
@@ -105,6 +115,7 @@ def test_another_key_in_the_same_slot_is_not_served(store):
 
 
 @pytest.mark.parametrize("damage", [{"value": NO}, {"negative": True}])
+@with_examples
 def test_a_damaged_entry_is_reported_and_never_served(store, damage):
     put(store, taught(entry("sound")))
     assert store.check() == ([], 1, 1)
@@ -114,6 +125,7 @@ def test_a_damaged_entry_is_reported_and_never_served(store, damage):
     assert store.check().problems == ["answers that fail their checksum: 1"]
 
 
+@with_examples
 def test_a_new_answer_keeps_the_hits_and_drops_the_example(store):
     put(store, taught(first := entry("q")))
     store.record(Counts({}, {}), {first.slot: 3, 5: 1}, [], NOW + 1)
@@ -123,6 +135,7 @@ def test_a_new_answer_keeps_the_hits_and_drops_the_example(store):
     assert (store.entry(first.slot).hits, near(store).examples) == (3, [])
 
 
+@with_examples
 def test_a_commit_stores_all_or_nothing(store):
     with pytest.raises(ZeroDivisionError):
         put(store, taught(entry("a"), learner=b"1"), Write(entry("b"), Lesson(POOL, [], [], lambda _: 1 / 0)))
@@ -182,6 +195,7 @@ def test_entries_are_listed_and_counted_by_selection(store):
 # Expiring
 
 
+@with_examples
 def test_expire_ends_the_selected_entries_and_examples_for_any_clock(store):
     put(store, taught(entry("a", category="c")), taught(entry("b")), entry("old", at=NOW - HOUR, category="c"))
     assert store.expire(Selection(category="c"), NOW, 0.0) == 1
@@ -190,6 +204,7 @@ def test_expire_ends_the_selected_entries_and_examples_for_any_clock(store):
     assert store.entry(entry("a").slot).valid_until == 0
 
 
+@with_examples
 def test_expire_by_id_spares_a_later_answer(store):
     put(store, taught(entry("q", "no")))
     assert store.expire(Selection(id=result(entry("q"))), NOW, 0.0) == 0
@@ -198,6 +213,7 @@ def test_expire_by_id_spares_a_later_answer(store):
     assert (found(store, "q"), near(store).examples) == (None, [])
 
 
+@with_examples
 def test_a_deadline_moves_either_way_but_prolongs_only_plain_live_entries(store):
     fleeting = [entry("n", "UNANSWERABLE"), entry("p")._replace(answer_type="personal")]
     put(store, taught(entry("q")), *fleeting, entry("t")._replace(cautions=TIMELY), taught(entry("old", at=NOW - HOUR)))
@@ -209,6 +225,7 @@ def test_a_deadline_moves_either_way_but_prolongs_only_plain_live_entries(store)
     assert (found(store, "q", NOW + DAY), near(store, at=NOW + DAY).examples) == (None, [])
 
 
+@with_examples
 def test_an_ended_category_gets_no_older_entry_whatever_that_is_filed_under(store):
     put(store, taught(entry("q")), entry("q", task="other"))
     store.expire(Selection(category="c", task="faq"), NOW, NOW + 60)
@@ -229,6 +246,7 @@ def test_a_categorys_end_can_be_put_off_until_it_has_come(store):
 
 
 @pytest.mark.parametrize("field", ["category", "task", "model", "scope", "id"])
+@with_examples
 def test_an_expiry_bars_the_matching_calls_under_way(store, field):
     named = {"category": "x", "task": "x", "model": "x", "scope": "x"}
     chosen, began = entry("q", **named), last_expiry(store)
@@ -238,6 +256,7 @@ def test_an_expiry_bars_the_matching_calls_under_way(store, field):
     assert all(put(store, chosen))
 
 
+@with_examples
 def test_a_later_deadline_shortens_a_call_under_way(store):
     began = last_expiry(store)
     store.expire(Selection(task="faq"), NOW, NOW + 60)
@@ -256,6 +275,7 @@ def test_no_number_of_expiries_hides_an_earlier_one_from_a_call_under_way(store)
 # Judging
 
 
+@with_examples
 def test_a_complaint_ends_an_answer_and_bars_it_for_a_month(store):
     put(store, taught(wrong := entry("q", category="c")), taught(entry("other")))
     assert [store.judge(result(wrong), Event.COMPLAINT, NOW, marked) for _ in range(2)] == [True, False]
@@ -268,6 +288,7 @@ def test_a_complaint_ends_an_answer_and_bars_it_for_a_month(store):
     assert list(map(bool, later)) == [False, True, True]
 
 
+@with_examples
 def test_a_wrong_match_leaves_the_origin_to_its_own_question(store):
     put(store, taught(origin := entry("q")))
     hit = note_sample(store, origin, "similar")
@@ -280,6 +301,7 @@ def test_a_wrong_match_leaves_the_origin_to_its_own_question(store):
     assert all(put(store, entry("similar")))
 
 
+@with_examples
 def test_a_sample_is_reviewed_once(store):
     put(store, taught(origin := entry("q")))
     first, second = note_sample(store, origin, "a"), note_sample(store, origin, "b", NOW + 1)
@@ -295,6 +317,7 @@ def test_a_sample_is_reviewed_once(store):
     assert store.history(request("b"), NOW).complained
 
 
+@with_examples
 def test_a_trace_follows_an_answer_past_its_entry(store):
     (written,) = put(store, taught(origin := entry("q")))
     hit, _ = note_sample(store, origin, "a"), note_sample(store, origin, "b", NOW + 1)
@@ -311,6 +334,7 @@ def test_a_trace_follows_an_answer_past_its_entry(store):
 
 
 @pytest.mark.parametrize("size", [5, 48, 49, 150])
+@with_examples
 def test_a_neighbourhood_is_the_nearest_of_its_own_pool(store, size):
     foreign = POOL._replace(id=POOL.id + 1)
     put(store, *(taught(entry(f"foreign {n}"), 7, 0, foreign) for n in range(50)))
@@ -323,6 +347,7 @@ def test_a_neighbourhood_is_the_nearest_of_its_own_pool(store, size):
     assert near(store, at=NOW + 30 * DAY).examples == store.sample(POOL, 10, NOW + 30 * DAY) == []
 
 
+@with_examples
 def test_a_neighbour_comes_with_what_was_learned(store):
     put(store, taught(one := entry("q\n")._replace(asker="ab"), groups={GROUP: b"\0g", 9: b"empty"}, learner=b"\xff"))
     examples, learner, groups = near(store)
@@ -335,6 +360,7 @@ def test_a_neighbour_comes_with_what_was_learned(store):
     assert near(store)[1:] == (None, {GROUP: b"\0g"})
 
 
+@with_examples
 def test_a_group_serves_its_own_live_entries_in_the_order_asked(store):
     a, b, c, stranger = (entry(text, ttl=60 * n) for n, text in enumerate("abcd", 1))
     put(store, taught(a), taught(b), taught(c), taught(stranger, OTHER_GROUP))
@@ -348,11 +374,13 @@ def test_a_group_serves_its_own_live_entries_in_the_order_asked(store):
     assert served([a.slot], 9, pool=POOL._replace(id=1)) == ""
 
 
+@with_examples
 def test_a_lesson_can_be_learned_without_its_entry(store):
     put(store, Write(entry("q"), Lesson(POOL, [], [], lambda _: Update(learner=b"1")), storable=False))
     assert (found(store, "q"), near(store).learner) == (None, b"1")
 
 
+@with_examples
 def test_a_lesson_moves_one_wording_and_forgets_an_outdated_group(store):
     put(store, taught(entry("a"), OTHER_GROUP), taught(entry("b", "no"), OTHER_GROUP, groups={OTHER_GROUP: b"o"}))
     put(store, taught(entry("c"), moves=[(OTHER_GROUP, YES, GROUP)], groups={GROUP: b"g"}))
@@ -367,6 +395,7 @@ def test_a_lesson_moves_one_wording_and_forgets_an_outdated_group(store):
     assert (questions(near(store).examples), found(store, "a")) == (["b", "e"], YES)
 
 
+@with_examples
 def test_no_lesson_is_lost_to_a_race(store, open_store):
     def count(learned):
         return Update(groups={GROUP: marked(learned.groups.get(GROUP))}, learner=marked(learned.learner))
@@ -386,6 +415,7 @@ def test_no_lesson_is_lost_to_a_race(store, open_store):
 # Erasing
 
 
+@with_examples
 def test_erase_takes_entries_examples_and_samples_and_revises_their_groups(store):
     ann, kept = entry("ann asks"), entry("kept")
     put(store, taught(ann), taught(kept), entry("q")._replace(envelope="to ann"), entry("r", "for ann"))
@@ -403,6 +433,7 @@ def test_erase_takes_entries_examples_and_samples_and_revises_their_groups(store
     assert store.check() == ([], 1, 1)
 
 
+@with_examples
 def test_erase_reaches_an_example_that_has_outlived_its_entry_and_its_details(store):
     put(store, taught(old := entry("q")))
     store.note_details([1], old.slot, 2, NOW)
@@ -447,6 +478,7 @@ def test_counts_add_up_under_their_latest_period(store):
     assert store.totals() == [("faq", "new", 15)]
 
 
+@with_examples
 def test_highlights_leave_out_what_is_personal(store):
     a, b, own = entry("a", category="c"), entry("b", at=NOW + 1, category="c"), entry("own", scope="ann", ttl=DAY)
     put(store, taught(a), taught(b), own, own, entry("once", ttl=DAY), entry("junk", "UNANSWERABLE"))
@@ -461,6 +493,7 @@ def test_highlights_leave_out_what_is_personal(store):
     )
 
 
+@with_examples
 def test_prune_drops_each_thing_once_its_time_is_up(store):
     put(store, taught(old := entry("q"), groups={GROUP: b"g"}))
     note_sample(store, old, "a")
@@ -491,6 +524,7 @@ def test_upkeep_evicts_the_least_used_down_to_the_size_allowed(store):
     assert after <= min(before, 1_000_000)
 
 
+@with_examples
 def test_upkeep_deletes_nothing_on_the_word_of_a_clock_that_has_jumped(store):
     put(store, taught(entry("q")))
     list(store.upkeep(NOW + 36500 * DAY, sys.maxsize))

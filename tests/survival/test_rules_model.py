@@ -8,12 +8,13 @@ from pathlib import Path
 
 from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
+from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule, run_state_machine_as_test
 
 from sqlitecache import Answer, Cache, Policy
+from sqlitecache._rules.stored import Selection
 
 from ..fakes import Clock, WordEmbedder
-from ..helpers import DAY, HOUR, ask, checked, sql
+from ..helpers import DAY, HOUR, ask, checked
 from .harness import scaled
 
 POLICIES = {"classify": Policy(semantic="threshold", ttl=HOUR), "notes": Policy(ttl=HOUR)}
@@ -43,10 +44,10 @@ def topic(key):
 
 
 class Rules(RuleBasedStateMachine):
-    def __init__(self):
+    def __init__(self, place=None):
         super().__init__()
         self.folder = Path(tempfile.mkdtemp())
-        self.path, self.clock, self.serial = self.folder / "cache.db", Clock(), itertools.count()
+        self.path, self.clock, self.serial = place or self.folder / "cache.db", Clock(), itertools.count()
         self.kept, self.served, self.complaints = {}, [], set()
         self.cache = self.open()
 
@@ -56,6 +57,9 @@ class Rules(RuleBasedStateMachine):
     def teardown(self):
         self.cache.close()
         shutil.rmtree(self.folder)
+
+    def stored_bytes(self):
+        return b"".join(file.read_bytes() for file in self.folder.iterdir())
 
     def live(self, category=None):
         ends = {key: min(kept.until, kept.ended_for.get(category, kept.until)) for key, kept in self.kept.items()}
@@ -85,7 +89,8 @@ class Rules(RuleBasedStateMachine):
             (source,) = [other for other, kept in self.sources_for(key, category).items() if kept.value == said]
         else:
             assert (result.source, said) == ("model", None if kind == "negative" else value)
-            assert self.complaints or not self.sources_for(key, category), "a safe paraphrase missed"
+            may_miss = self.complaints or self.cache.engine.store.no_search
+            assert may_miss or not self.sources_for(key, category), "a safe paraphrase missed"
             if kind != "empty" and (kind != "personal" or scope) and (key, said) not in self.complaints:
                 lifetime = min(ttl or HOUR, HOUR / 2) if result.negative else ttl or HOUR
                 reusable = task == "classify" and kind == "plain"
@@ -149,7 +154,7 @@ class Rules(RuleBasedStateMachine):
         words = [f'"{kept.value}"'.encode() for key, kept in self.kept.items() if key[1] == scope and kept.value]
         self.kept = {key: kept for key, kept in self.kept.items() if key[1] != scope}
         self.cache.close()  # reading the file while it is open would drop its locks
-        on_disk = b"".join(file.read_bytes() for file in self.folder.iterdir())
+        on_disk = self.stored_bytes()
         assert not [word for word in words if word in on_disk]
         self.cache = self.open()
 
@@ -162,7 +167,7 @@ class Rules(RuleBasedStateMachine):
             small.expire(task="filler", after=1)
             small.prune()
             small.expire(task="filler")
-        left = {entry_id for (entry_id,) in sql(self.path, "SELECT id FROM entries")}
+        left = {entry.id for entry in self.cache.engine.store.entries(Selection(), None, 1000)}
         self.kept = {key: kept for key, kept in self.kept.items() if kept.id in left}
 
     @rule(prune=st.booleans())
@@ -181,3 +186,18 @@ class Rules(RuleBasedStateMachine):
 
 TestRules = Rules.TestCase
 TestRules.settings = settings(max_examples=scaled(20, 500), stateful_step_count=30, suppress_health_check=HealthCheck)
+
+
+def test_the_rules_hold_on_redis(shared_redis):
+    place, admin = shared_redis
+
+    class OnRedis(Rules):
+        def __init__(self):
+            admin.flushall()
+            super().__init__(place)
+
+        def stored_bytes(self):
+            hashes = (admin.hvals(key) for key in admin.scan_iter(_type="hash"))
+            return b"".join(itertools.chain.from_iterable(hashes)).replace(b"\\", b"")
+
+    run_state_machine_as_test(OnRedis, settings=settings(TestRules.settings, max_examples=scaled(6, 200)))

@@ -53,6 +53,8 @@ class Connections(ForkAware, Store):
     write has gone through, so that a locked file delays a bot once.
     """
 
+    path: Path
+
     def __init__(self, path: str | os.PathLike[str], create: bool, patience: float, inspect: bool) -> None:
         if os.fspath(path) in ("", ":memory:"):
             raise CacheFileError(f"{path!r} names no file: for a throwaway cache, use a temporary folder")
@@ -80,6 +82,12 @@ class Connections(ForkAware, Store):
     def can_search(self) -> bool:
         with self.read() as db:
             return schema.can_search(db)
+
+    def exists(self) -> bool:
+        return self.path.exists() and bool(self.path.is_dir() or self.path.stat().st_size)
+
+    def reopened(self, patience: float) -> Store:
+        return type(self)(self.path, False, patience, True)
 
     def query(self, sql: str, bindings: Bindings = ()) -> list[Any]:
         with self._reader() as db:

@@ -9,6 +9,7 @@ from apsw import Connection
 from ..._rules.events import Event, period_of
 from ..._rules.keys import ResultId
 from ..._rules.stored import TIMELY, Covers, Entry, Erased, Example, Sample, Selection, Trace, Words
+from ..common import SIBLINGS, covers_category, covers_sample
 from ..interface import KEEP_COMPLAINTS, Revision, StoreError
 from . import entries, examples, tallies, upkeep
 from .connections import Connections, rows
@@ -16,7 +17,6 @@ from .connections import Connections, rows
 SCRUB_PATIENCE = 30.0  # seconds
 _RETRY_SECONDS = 0.05
 _SLOTS_PER_TRANSACTION = 500
-_SIBLINGS = 10
 _WORDS = "scope, asker, category, question"
 _ANSWERS = {"entries": "value, envelope", "examples": "value"}
 _LISTED = "(SELECT value FROM json_each(?))"
@@ -86,7 +86,7 @@ class Corrections(Connections):
     def trace(self, result: ResultId) -> Trace:
         with self.read() as db:
             entry, pattern = entries.get(db, result.origin), f"{result.entry_id}-*"
-            siblings = rows(db, f"{_SAMPLES} WHERE id GLOB ? ORDER BY at DESC LIMIT {_SIBLINGS}", (pattern,))
+            siblings = rows(db, f"{_SAMPLES} WHERE id GLOB ? ORDER BY at DESC LIMIT {SIBLINGS}", (pattern,))
             successor = entry if entry and entry.id != result.entry_id else None
             return Trace(_origin(db, result), successor, _sample(db, result), list(map(Sample._make, siblings)))
 
@@ -169,15 +169,15 @@ def _covered(db: Connection, covers: Covers) -> tuple[list[int], list[str]]:
     samples = [
         id
         for id, *words in rows(db, f"SELECT id, {_WORDS} FROM served")
-        if slots & {(hit := ResultId.parse(id)).origin, hit.asked} or (callable(covers) and covers(Words(*words)))
+        if covers_sample(covers, slots, id, Words(*words))
     ]
     return sorted(slots), samples
 
 
 def _erase_categories(db: Connection, covers: Callable[[Words], bool]) -> None:
-    """A bot may have used a customer's id as a category. Its counts stay, under no category."""
+    """Their counts stay, under no category."""
     for (name,) in rows(db, "SELECT category FROM counts UNION SELECT category FROM ended_categories"):
-        if name and covers(Words(None, "", name, "")):
+        if covers_category(covers, name):
             db.execute(
                 """INSERT INTO counts SELECT period, task, '', event, n FROM counts WHERE category = :name
                    ON CONFLICT DO UPDATE SET n = n + excluded.n;

@@ -6,23 +6,19 @@ from typing import Any
 
 from apsw import Connection
 
-from ..._rules.keys import Route, answer_tag
+from ..._rules.keys import Route
 from ..._rules.requests import Request
 from ..._rules.stored import Entry, History, Hit, KnownRoute, Pool, Selection, Write, Written
-from ..._rules.values import UNANSWERABLE
+from ..common import CLOCK_SLACK, is_intact
 from ..interface import KEEP_COMPLAINTS
 from . import examples
 from .connections import Connections, rows
 
-# An entry from further in the future than this was stored before the clock was set back.
-_CLOCK_SLACK = 300
 # ?1 is the time, and ?2 the request's category.
-_IN_TIME = f"valid_until > ?1 AND entries.created_at < ?1 + {_CLOCK_SLACK}"
+_IN_TIME = f"valid_until > ?1 AND entries.created_at < ?1 + {CLOCK_SLACK}"
 _LIVE = f"""{_IN_TIME} AND (?2 IS NULL OR ?2 IS entries.category
     OR NOT EXISTS (SELECT 1 FROM ended_categories AS ended WHERE ended.category = ?2 AND seq > last_expiry
         AND deadline <= ?1 AND coalesce(ended.task = entries.task, 1) AND coalesce(ended.model = entries.model, 1)))"""
-_FLAG = f'"{UNANSWERABLE}'
-_FIRST_FORMAT_FLAGS = ('"label"', '"factual"', '"open"', '"personal"')
 _FIND = f"SELECT {', '.join(Hit._fields)} FROM entries WHERE {_LIVE} AND slot = ?3 AND key = ?4"
 _FIND_QUICKLY = _FIND.replace(_LIVE, _IN_TIME)  # for a request without a category
 _HISTORY = f"""
@@ -140,14 +136,6 @@ class Entries(Connections):
             (task,),
         )
         return {Route(*route): (n, question) for *route, n, question, _ in found}
-
-
-def is_intact(entry: Entry | Hit) -> bool:
-    """SQLite keeps no checksums, but an id ends in one of its answer, and a flag's answer says that it is one."""
-    value = entry.value
-    if not (type(value) is type(entry.id) is str and entry.id[16:] == answer_tag(value)):
-        return False
-    return entry.negative == value.startswith(_FLAG) or (entry.negative == 1 and value in _FIRST_FORMAT_FLAGS)
 
 
 def get(db: Connection, slot: int) -> Entry | None:

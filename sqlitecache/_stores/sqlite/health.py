@@ -6,7 +6,7 @@ from apsw import Connection
 
 from ..._rules.outputs import private_output
 from ..._rules.stored import Health, Hit
-from . import entries
+from ..common import is_intact
 from .connections import Connections, rows
 from .upkeep import ORPHAN_VECTORS
 
@@ -48,4 +48,4 @@ def _damaged_answers(db: Connection) -> int:
     # As bytes, since damaged text may not decode, and row by row, since the answers may not fit in memory.
     stored = db.execute("SELECT CAST(id AS BLOB), CAST(value AS BLOB), negative FROM entries")
     texts = ((id.decode(errors="replace"), value.decode(errors="replace"), flag) for id, value, flag in stored)
-    return sum(not entries.is_intact(Hit(*text, None, 0, None, 0)) for text in texts)
+    return sum(not is_intact(Hit(*text, None, 0, None, 0)) for text in texts)

@@ -11,16 +11,19 @@ from apsw import Connection
 
 from ..._rules.outputs import companions
 from ..._rules.policy import DAY, HOUR
+from ..common import (
+    KEEP_EXPIRED,
+    KEEP_SERVED,
+    KEEP_STATISTICS,
+    MAX_COMPLAINTS,
+    MAX_ROUTES_PER_TASK,
+    MAX_SERVED,
+    usefulness,
+)
 from ..interface import KEEP_COMPLAINTS, KEEP_HOURLY_STATISTICS
 from .connections import Connections, rows
 from .schema import MOVE_VECTORS, SMALL_POOL
 
-KEEP_EXPIRED = HOUR  # so that a fresh complaint can still be traced
-KEEP_STATISTICS = 90 * DAY
-KEEP_SERVED = 30 * DAY
-MAX_SERVED = 20_000
-MAX_ROUTES_PER_TASK = 50
-MAX_COMPLAINTS = 100_000
 MAX_EXAMPLES_PER_TASK = 50_000  # a search scans them all
 _TIDY_EVERY = 60  # seconds
 _CLOCK_JUMP = 300
@@ -155,8 +158,7 @@ def _evict(db: Connection, now: float) -> bool:
            UNION ALL SELECT slot, valid_until > ?2, hits, used_at FROM entries WHERE slot < ?1 LIMIT ?3""",
         (start, now, 2 * _STEP),
     )
-    # Each doubling of its hits keeps an entry a day longer, so a flood of one-off questions evicts itself.
-    sample.sort(key=lambda row: (row[1], row[3] + DAY * math.log2(1 + row[2])))
+    sample.sort(key=lambda row: usefulness(*row[1:]))
     slots = json.dumps([row[0] for row in sample[: (len(sample) + 1) // 2]])
     before = db.total_changes()
     db.execute(
