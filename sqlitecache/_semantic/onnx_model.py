@@ -1,6 +1,7 @@
 """The default embedder: an int8 ONNX copy of a sentence-transformers model, made once per user."""
 
 import functools
+import hashlib
 import os
 import re
 from collections import defaultdict
@@ -83,12 +84,24 @@ def models_folder() -> Path:
     return Path(os.environ.get("SQLITECACHE_MODELS") or platformdirs.user_cache_path("sqlitecache"))
 
 
+@functools.cache
+def _digest(path: Path, *_version: int) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def _locate(model: str) -> tuple[str, Path]:
     """Return what to convert, and the folder of its converted copy."""
     source = Path(model).expanduser()
     files = sorted(path for path in source.rglob("*") if path.is_file())
-    # A folder is named by its contents, so that a model retrained in place is another model.
-    identity = [(str(path.relative_to(source)), path.stat().st_size, path.stat().st_mtime) for path in files]
-    label = re.sub(r"[^\w.-]", "-", source.name)
+    # A folder is named by its contents alone: machines then share vectors, and a model retrained in place is another.
+    # Hidden files are left out, since git and downloaders keep their own times there.
+    names = {path.relative_to(source).as_posix(): path for path in files}
+    identity = sorted(
+        (name, _digest(path, path.stat().st_mtime_ns, path.stat().st_size))
+        for name, path in names.items()
+        if "/." not in f"/{name}"
+    )
+    label = "folder" if files else re.sub(r"[^\w.-]", "-", source.name)
     name = f"{label}-{fingerprint(identity or model, _EXPORT_VERSION).hex()[:12]}"
     return str(source) if files else model, models_folder() / name

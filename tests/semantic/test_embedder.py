@@ -1,5 +1,6 @@
 """The default embedder, as a bot gets it."""
 
+import os
 import subprocess
 import sys
 import threading
@@ -7,7 +8,8 @@ import threading
 import pytest
 
 from sqlitecache import Policy
-from sqlitecache._semantic.onnx_model import OnnxEmbedder
+from sqlitecache._rules.embedding import DEFAULT_MODEL
+from sqlitecache._semantic.onnx_model import OnnxEmbedder, _locate
 
 from .traffic import ask
 
@@ -61,3 +63,15 @@ def test_requests_that_arrive_while_it_loads_do_not_queue(default, real, monkeyp
 def test_a_bot_never_imports_torch(path):
     script = "import sys, sqlitecache; assert sqlitecache.Cache(sys.argv[1]).warm(); assert 'torch' not in sys.modules"
     subprocess.run([sys.executable, "-c", script, path], check=True)
+
+
+def test_a_folder_is_known_by_its_contents_and_the_default_by_its_released_name(tmp_path):
+    def name_of(folder, weights, time):
+        (tmp_path / folder).mkdir(exist_ok=True)
+        (tmp_path / folder / ".downloaded").write_text(str(time))
+        (tmp_path / folder / "weights").write_text(weights)
+        os.utime(tmp_path / folder / "weights", (time, time))
+        return _locate(str(tmp_path / folder))[1].name
+
+    assert name_of("here", "a", 1) == name_of("there", "a", 2) != name_of("there", "b", 3)
+    assert _locate(DEFAULT_MODEL)[1].name == "paraphrase-multilingual-MiniLM-L12-v2-391352f4d14d"
