@@ -109,3 +109,5 @@ def erase(everything: bool, yes: bool, dry_run: bool, db: str | None, as_json: b
             f"{'Would erase' if dry_run else 'Erased'} {counted(erased.entries, 'entry', 'entries')},"
             f" {counted(erased.examples, 'example')} and {counted(erased.samples, 'sample')} of semantic hits."
         )
+        if store.remote and not dry_run:
+            say("Redis's snapshots and append-only files still hold them: run BGREWRITEAOF and BGSAVE on each server.")

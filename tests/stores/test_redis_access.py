@@ -37,7 +37,7 @@ def run(clock, tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def guarded(own_server):
+def guarded(own_server, vector_sets):
     """A server whose port lets in one user, with the rights that the docs list, and the URL for that user."""
     server = own_server()
     page = (Path(__file__).parents[2] / "docs/redis.md").read_text(encoding="utf-8")
@@ -72,7 +72,7 @@ def test_every_command_works_for_an_acl_user_and_shows_no_password(guarded, mach
         "check": "2 entries, 1 vectors",
         f"wrong {hit.id}": "Reported",
         "expire --category c": "1 entry",
-        "erase --matching open": "1 entry",
+        "erase --matching open": "BGREWRITEAOF",
         "prune": "now takes",
     }.items():
         said.append(run(url, command))
