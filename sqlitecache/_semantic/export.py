@@ -1,4 +1,4 @@
-"""Turn a sentence-transformers model into an int8 ONNX file. Only `converting` imports this, in a process of its own."""
+"""Turn a sentence-transformers model into an int8 ONNX file. Only the `converting` process imports this."""
 
 import tempfile
 from pathlib import Path
