@@ -8,7 +8,19 @@ import importlib
 import tempfile
 from pathlib import Path
 
-PARTS = ("exact", "growth", "processes", "stampede", "wrappers", "traffic", "reuse", "change", "shared", "sheet")
+PARTS = (
+    "exact",
+    "growth",
+    "processes",
+    "stampede",
+    "wrappers",
+    "traffic",
+    "reuse",
+    "change",
+    "replies",
+    "shared",
+    "sheet",
+)
 
 parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
 parser.add_argument("data", type=Path, help="the folder of labelled questions that docs/performance.md describes")

@@ -14,7 +14,7 @@ from .._rules.embedding import check_embedder
 from .._rules.events import Event, wilson_interval
 from .._rules.normalize import normalize
 from .._rules.policy import AnswerType, Policy, TaskRule, rule_for
-from .._rules.requests import GivenOptions
+from .._rules.requests import GivenOptions, Request
 from .._rules.values import Result, from_json, is_unanswerable, to_json
 from .._semantic.embedder import LazyEmbedder, Vector, Vectors
 from .._semantic.lexicon import Lexicon
@@ -118,20 +118,25 @@ class Replay:
             self._declared_type(record),
             params={"digest": record.params_digest} if record.params_digest else None,
         )
-        result = engine.begin(engine.request(record.question, options, record.scope), 0)
+        result = engine.begin(request := engine.request(record.question, options, record.scope), 0)
         if not isinstance(result, Result):
             counts["learning"] += result.decision.event == Event.LEARNING
             result = result.finish(record.answer())
         counts[result.source] += 1
         if result.source == "semantic" or (result.source == "exact" and (record.label or self._may_be_reused(record))):
-            counts[f"{result.source}_wrong"] += not self._is_right(result, record)
+            counts[f"{result.source}_wrong"] += not self._is_right(engine, request, result, record)
 
-    def _is_right(self, result: Result, record: Record) -> bool:
+    def _is_right(self, engine: Engine, request: Request, result: Result, record: Record) -> bool:
         served = to_json(result.value)
         if record.label and served in self._labels:
             return record.label in self._labels[served]
-        factual = self._type_of(record) == "factual"
-        return not is_unanswerable(record.value) and self._same(served, to_json(record.value), factual)
+        logged, factual = to_json(record.value), self._type_of(record) == "factual"
+        if is_unanswerable(record.value) or served == logged:
+            return not is_unanswerable(record.value)
+        grouped = factual and request.options.rule.semantic != "off"
+        if grouped and engine.lazy.similar().would_confirm(request, served, logged):
+            return True
+        return self._same(served, logged, factual)
 
     def _same_answer(self, served: str, logged: str, factual: bool) -> bool:
         return same_answer(from_json(served), from_json(logged), None, self._lexicon if factual else None)

@@ -97,6 +97,8 @@ def _notes(task: str, figures: dict[str, Any]) -> list[str]:
     notes = []
     if figures["learning"]:
         notes.append(f"{task} is still learning what is safe to reuse. For now it serves exact repeats only.")
+    if changed := figures["answers_changed"]:
+        notes.append(f"{task}: the model has changed its answer to {counted(changed, 'topic')}. The old one has ended.")
     if scoped := figures["scoped_to_user"]:
         notes.append(f"{task}: {counted(scoped, 'request')} named an end user, and so shared no answers with others.")
     if unshared := figures["looked_personal"] + figures["held_for_details"]:

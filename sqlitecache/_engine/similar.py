@@ -26,7 +26,7 @@ from .._stores import Store
 METHODS: dict[str, Method] = {"verified": verified, "threshold": threshold}
 _ENTRIES_TRIED = 6
 _MAX_ROUTES_WITH_HITS = 1000
-_MAX_BACKGROUNDS = 100
+_MAX_BACKGROUNDS, _MAX_SAMPLED = 500, 20_000  # pools, and their examples
 
 
 class Similar:
@@ -35,7 +35,7 @@ class Similar:
         self.embedder = LazyEmbedder(embedder, clock)
         self.lexicon = functools.cache(lambda: Lexicon(self.embedder.get(wait=True)))
         self._hit_risks: dict[int, list[float]] = {}  # saved with the next lesson, so that a hit writes nothing
-        self._backgrounds: dict[int, tuple[Background, int]] = {}  # each with the lessons that it is still good for
+        self._backgrounds: dict[int, Background] = {}
 
     def warm(self) -> None:
         self.lexicon()
@@ -52,13 +52,16 @@ class Similar:
 
     def judge(self, question: Question, *, complained: bool = False) -> Verdict:
         """Return what the task's rule, the deadlines and the guards allow."""
-        method, now = METHODS[question.request.options.rule.semantic], self._clock()
-        near = self._store.neighbourhood(question.pool, question.sketch.bits, NEIGHBOURS, now, live=method.LIVE_ONLY)
-        verdict = method.decide(question, near)
+        verdict = self._decide(question, now := self._clock())
         sheet = from_sheet(verdict, now, self.lexicon)
         if sheet and not (sheet := self._with_entry(sheet, now, complained=complained)).failed:
             return sheet
         return self._with_entry(verdict, now, complained=complained)
+
+    def _decide(self, question: Question, now: float) -> Verdict:
+        method = METHODS[question.request.options.rule.semantic]
+        near = self._store.neighbourhood(question.pool, question.sketch.bits, NEIGHBOURS, now, live=method.LIVE_ONLY)
+        return method.decide(question, near)
 
     def _with_entry(self, verdict: Verdict, now: float, *, complained: bool) -> Verdict:
         if verdict.failed:
@@ -104,10 +107,23 @@ class Similar:
         return verdict
 
     def place(self, verdict: Verdict, entry: Entry, *, reusable: bool) -> Outcome:
-        if known := self._backgrounds.pop(verdict.question.pool.id, None):
-            self._keep_background(verdict.question.pool, known[0], known[1] - 1)
-        outcome = place(verdict, entry, self.lexicon, reusable=reusable)
-        return outcome._replace(hit_risks=self._hit_risks.pop(verdict.question.pool.learner, ()))
+        pool = verdict.question.pool
+        if background := self._backgrounds.get(pool.id):
+            background.lessons_since += 1
+        outcome = place(verdict, entry, self.lexicon, lambda: self._background(pool), reusable=reusable)
+        return outcome._replace(hit_risks=self._hit_risks.pop(pool.learner, ()))
+
+    def would_confirm(self, request: Request, served: str, said: str) -> bool:
+        """Whether an audit would find the model's answer `said` to be the one that was `served`. Both are JSON."""
+        if not (question := self.question(request)):
+            return False
+        verdict = self._decide(question, self._clock())
+        source = next((other for _, other in verdict.ranked if other.value == served), None)
+        if not (source and (entry := self._store.entry(source.slot))):
+            return False
+        verdict = verdict._replace(groups=list(dict.fromkeys([source.group, *verdict.groups])))
+        entry = entry._replace(question=request.typed, value=bare(said))
+        return not place(verdict, entry, self.lexicon, lambda: self._background(question.pool), reusable=True).surprise
 
     def lesson(self, outcome: Outcome) -> Lesson:
         request, _, pool = outcome.verdict.question
@@ -118,19 +134,15 @@ class Similar:
     def imported(self, request: Request, entry: Entry) -> Lesson | None:
         """A sheet is no sample of the traffic: its answers may be reused, but teach nothing about the risk."""
         question = None if self._store.no_search else self.question(request)
-        outcome = question and place(Verdict(question), entry, self.lexicon, reusable=True)
+        outcome = question and place(Verdict(question), entry, self.lexicon, Background, reusable=True)
         return self.lesson(outcome._replace(imported=True)) if outcome else None
 
     def _background(self, pool: Pool) -> Background:
-        if known := self._backgrounds.get(pool.id):
-            return known[0]
-        sample = self._store.sample(pool, SAMPLE, self._clock())
-        background = Background(sample)
-        self._keep_background(pool, background, len(sample) // 4)
-        return background
-
-    def _keep_background(self, pool: Pool, background: Background, lessons: int) -> None:
-        if len(self._backgrounds) > _MAX_BACKGROUNDS:
+        if (background := self._backgrounds.get(pool.id)) and not background.is_stale(self._clock()):
+            return background
+        kept = list(self._backgrounds.values())
+        if len(kept) > _MAX_BACKGROUNDS or sum(each.size for each in kept) > _MAX_SAMPLED:
             self._backgrounds = {}
-        if lessons > 0:
-            self._backgrounds[pool.id] = background, lessons
+        now = self._clock()
+        background = self._backgrounds[pool.id] = Background(self._store.sample(pool, SAMPLE, now), now)
+        return background

@@ -77,12 +77,20 @@ def _failing_open(seen: _Evidence) -> str | None:
     return None
 
 
+def _answer_changed(seen: _Evidence) -> str | None:
+    """The cache has dealt with it, but someone should know whether the change was meant."""
+    if changed := seen.recent.events[Event.ANSWER_CHANGED]:
+        return f"the model changed its answer to {counted(changed, 'topic')}, and the old entries were ended"
+    return None
+
+
 # The short window catches a sudden change; the long one gathers enough evidence for a quiet task.
 RULES: dict[str, tuple[Callable[[_Evidence], str | None], tuple[float, ...]]] = {
     "hit_rate_fell": (_hit_rate_fell, (HOUR, DAY)),
     "over_budget": (_over_budget, (HOUR, DAY, 7 * DAY)),
     "both_rose": (_both_rose, (HOUR, DAY)),
     "failing_open": (_failing_open, (HOUR, DAY)),
+    "answer_changed": (_answer_changed, (HOUR, DAY)),
 }
 
 

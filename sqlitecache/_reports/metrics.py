@@ -29,6 +29,7 @@ _COUNTERS = {
     "held_for_details": "Answers that were not shared because of details that few other questions got.",
     "timely": "Answers that were tied to the moment, and so kept until the next quarter hour.",
     "rechecks_differed": "Re-checks of popular exact entries in which the model answered otherwise.",
+    "answers_changed": "Topics to which the model stopped giving its old answer.",
     "model_errors": "Model calls that raised.",
     "file_faults": "Failures to read or write the file.",
     "semantic_faults": "Failures of the embedder or the search.",

@@ -73,6 +73,7 @@ class Tally:
             "wrong_rate": self.wrong / self.checks if self.checks else None,
             "wrong_rate_interval": wilson_interval(self.wrong, self.checks),
             "max_error": self.max_error,
+            "answers_changed": events[Event.ANSWER_CHANGED],
             "complaints": events[Event.COMPLAINT],
             "misses": {miss.value: events[miss] for miss in MISSES},
             "model_errors": events[Event.MODEL_ERROR],

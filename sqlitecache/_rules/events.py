@@ -39,6 +39,7 @@ class Event(StrEnum):
     HELD_FOR_DETAILS = "held_for_details"
     TIMELY = "timely"
     RECHECK_DIFFERED = "rechecks_differed"
+    ANSWER_CHANGED = "answer_changed"  # the model has stopped giving a topic its old answer
     MODEL_ERROR = "model_error"
     FILE_FAULT = "file_fault"
     SEMANTIC_FAULT = "semantic_fault"

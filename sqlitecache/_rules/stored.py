@@ -138,6 +138,7 @@ class Update(NamedTuple):
     groups: Mapping[int, bytes] = {}
     outdated: int | None = None  # a group to forget
     learner: bytes | None = None
+    changed: bool = False  # the outdated group is a written answer that has changed: end its entries, and count that
 
 
 class Lesson(NamedTuple):

@@ -21,15 +21,18 @@ _CLOSEST = 2
 _LEAD = 0.25  # in standard deviations of the cosines between the words above
 
 
-def are_personal(words: Sequence[str], vectors: Vectors) -> list[bool]:
-    """Return whether each word is clearly closer to the personal words above than to the ordinary ones."""
+def are_personal(words: Sequence[str], vectors: Vectors, *, in_doubt: bool = False) -> list[bool]:
+    """Return whether each word is clearly closer to the personal words above than to the ordinary ones.
+
+    With `in_doubt`, closer at all is enough.
+    """
     if not words:
         return []
     anchors, lead = _anchors(vectors)
     cosines = np.array(vectors.of(words)) @ anchors.T
     sides = np.hsplit(cosines, [len(_PERSONAL.split())])
     personal, ordinary = (np.sort(side)[:, -_CLOSEST:].mean(axis=1) for side in sides)
-    found: list[bool] = (personal - ordinary > lead).tolist()
+    found: list[bool] = (personal - ordinary > (0 if in_doubt else lead)).tolist()
     return found
 
 

@@ -1,5 +1,6 @@
 """Turn a sentence-transformers model into an int8 ONNX file. Only the `converting` process imports this."""
 
+import re
 import tempfile
 from pathlib import Path
 
@@ -9,10 +10,11 @@ import torch
 from onnxruntime.quantization import QuantType, quantize_dynamic
 from sentence_transformers import SentenceTransformer
 
-from .onnx_model import MODEL_FILE, TOKENIZER_FILE, OnnxEmbedder
+from .onnx_model import MODEL_FILE, PROMPT_FILE, TOKENIZER_FILE, OnnxEmbedder
 
 _SAMPLES = ["where is my order", "how long does a refund take to reach the card that i paid with last week"]
 _MIN_COSINE_TO_ORIGINAL = 0.9
+_IS_E5 = re.compile(r"\be5-(?:small|base|large)(?!.*instruct)").search
 
 
 class _Unpadded(torch.nn.Module):
@@ -31,7 +33,9 @@ class _Unpadded(torch.nn.Module):
 
 def export(name: str, folder: Path) -> None:
     model = SentenceTransformer(name, device="cpu", model_kwargs={"attn_implementation": "eager"}).float()
-    original = model.encode(_SAMPLES, normalize_embeddings=True)
+    prompt = _query_prompt(name, model)
+    (folder / PROMPT_FILE).write_text(prompt, "utf-8")
+    original = model.encode(_SAMPLES, prompt=prompt, normalize_embeddings=True)
     ids = model.tokenizer(_SAMPLES[:1] * 2, return_tensors="pt")["input_ids"]
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
         full, small = Path(scratch, "float.onnx"), Path(scratch, "int8.onnx")
@@ -57,6 +61,12 @@ def export(name: str, folder: Path) -> None:
     cosines = (exported * original).sum(axis=1) / np.linalg.norm(exported, axis=1)
     if not cosines.min() >= _MIN_COSINE_TO_ORIGINAL:
         raise RuntimeError(f"the int8 copy does not match the model (cosine {cosines.min():.2f})")
+
+
+def _query_prompt(name: str, model: SentenceTransformer) -> str:
+    """Return what the model expects before a question. The E5 models ask for theirs only in their model cards."""
+    declared = model.prompts.get("query") or model.prompts.get(model.default_prompt_name or "")
+    return declared or ("query: " if _IS_E5(Path(name).name) else "")
 
 
 def _save_ready_to_run(model: Path, target: Path) -> None:

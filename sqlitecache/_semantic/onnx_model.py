@@ -14,19 +14,23 @@ import platformdirs
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
+from .._rules.embedding import DEFAULT_MODEL
 from .._rules.keys import fingerprint
 from .preparing import prepare
 
 MODEL_FILE = "model.onnx"
 TOKENIZER_FILE = "tokenizer.json"
+PROMPT_FILE = "prompt.txt"
 _EXPORT_VERSION = 2
+_WITH_PROMPT = ".2"  # earlier copies left out the model's prompt, so they are made again, but the default has none
 _MAX_UNKNOWN_SHARE = 0.2  # of a text's characters
 _BATCH = 32
 
 
 class OnnxEmbedder:
     def __init__(self, name: str, folder: Path) -> None:
-        self.name = name
+        self._prompt = (folder / PROMPT_FILE).read_text("utf-8") if (folder / PROMPT_FILE).exists() else ""
+        self.name = f"{name}-{fingerprint(self._prompt).hex()[:6]}" if self._prompt else name
         # Shared by threads without a lock: only changing its settings needs one, and they are fixed.
         self._tokenizer = Tokenizer.from_file(str(folder / TOKENIZER_FILE))
         self._encode = functools.lru_cache(maxsize=16)(self._tokenizer.encode)  # `can_read` comes before `embed`
@@ -46,7 +50,7 @@ class OnnxEmbedder:
         if not folder.exists():
             prepare(source, folder)
         try:
-            return cls(folder.name, folder)
+            return cls(folder.name.removesuffix(_WITH_PROMPT), folder)
         except Exception as error:
             raise RuntimeError(f"cannot load {folder}; delete it to have it made again: {error}") from error
 
@@ -57,7 +61,7 @@ class OnnxEmbedder:
 
     def can_read(self, text: str) -> bool:
         """False when the model would stop before the text ends, or does not know its characters."""
-        tokens = self._encode(text)
+        tokens = self._encode(self._prompt + text)
         unknown = sum(
             end - start
             for token, (start, end) in zip(tokens.ids, tokens.offsets, strict=True)
@@ -67,7 +71,7 @@ class OnnxEmbedder:
         return fits and unknown <= _MAX_UNKNOWN_SHARE * len(text)
 
     def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
-        ids = [self._encode(text).ids for text in texts]
+        ids = [self._encode(self._prompt + text).ids for text in texts]
         by_length = defaultdict(list)
         for position, tokens in enumerate(ids):
             by_length[len(tokens)].append(position)
@@ -104,4 +108,4 @@ def _locate(model: str) -> tuple[str, Path]:
     )
     label = "folder" if files else re.sub(r"[^\w.-]", "-", source.name)
     name = f"{label}-{fingerprint(identity or model, _EXPORT_VERSION).hex()[:12]}"
-    return str(source) if files else model, models_folder() / name
+    return str(source) if files else model, models_folder() / (name if model == DEFAULT_MODEL else name + _WITH_PROMPT)

@@ -1,17 +1,20 @@
 """The track record of one group: how often a vote for it was wrong, and what its questions look like."""
 
+import itertools
 import math
 import struct
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from .changes import RUN, Oddities, Runs
 from .embedder import Vector
 
 _LOW_RISK = 0.1
-_VERSION = 1
-_HEAD = struct.Struct("<B4f")
+_HEAD = struct.Struct("<B4f")  # the version, then the figures
+_PLAIN, _WITH_RUNS = 1, 2  # versions: the second has three counts and that many runs between the head and the profile
+_RUN = np.dtype([("key", "<u4"), ("length", "u1")])
 _MEMORY = 0.995  # per vote
 # The alarm is a CUSUM test of "the model now answers otherwise most of the time".
 _RISK_AFTER_CHANGE = 0.6
@@ -28,22 +31,32 @@ class Record:
     alarm: float = 0
     strikes: float = 0  # safe-looking votes that were wrong, since the last right one
     profile: Vector | None = None  # its row of a softmax classifier, which sees past the nearest neighbours
+    runs: Runs = field(default_factory=Runs)
 
     @classmethod
     def load(cls, state: bytes | None) -> "Record":
         if not state:
             return cls()
         version, *fields = _HEAD.unpack_from(state)
-        if version != _VERSION:
+        if version not in (_PLAIN, _WITH_RUNS):
             raise ValueError(f"a group's state has the unknown version {version}")
-        record = cls(*fields)
-        if len(state) > _HEAD.size:
-            record.profile = np.frombuffer(state, dtype="<f2", offset=_HEAD.size).astype(np.float32)
+        record, rest = cls(*fields), state[_HEAD.size :]
+        if version == _WITH_RUNS:
+            counts, rest = rest[:3], rest[3:]
+            runs = iter(np.frombuffer(rest, _RUN, sum(counts)).tolist())
+            record.runs = Runs(*(dict(itertools.islice(runs, count)) for count in counts))
+            rest = rest[sum(counts) * _RUN.itemsize :]
+        if rest:
+            record.profile = np.frombuffer(rest, dtype="<f2").astype(np.float32)
         return record
 
     def dump(self) -> bytes:
-        head = _HEAD.pack(_VERSION, self.errors, self.expected, self.alarm, self.strikes)
-        return head if self.profile is None else head + self.profile.astype("<f2").tobytes()
+        version = _WITH_RUNS if any(self.runs) else _PLAIN
+        state = _HEAD.pack(version, self.errors, self.expected, self.alarm, self.strikes)
+        if version == _WITH_RUNS:
+            runs = [(key, min(length, 255)) for kind in self.runs for key, length in kind.items()]
+            state += bytes(map(len, self.runs)) + np.array(runs, _RUN).tobytes()
+        return state if self.profile is None else state + self.profile.astype("<f2").tobytes()
 
     @property
     def excess_errors(self) -> float:
@@ -52,12 +65,19 @@ class Record:
 
     @property
     def on_probation(self) -> bool:
-        return self.alarm > _PROBATION
+        return self.alarm > _PROBATION or self.runs.in_doubt
 
     @property
     def outdated(self) -> bool:
         """Whether the model has stopped giving this answer to the questions that surely used to get it."""
-        return self.strikes >= _STRIKES_TO_FORGET
+        alone = self.runs.from_one_sender  # who may have talked the model into it
+        return self.strikes >= max(_STRIKES_TO_FORGET, alone + 1) or self.runs.longest >= max(RUN, alone + 1)
+
+    def note_reply(self, odd: Oddities, *, joined: bool, unheard_of: bool) -> None:
+        """Record how a written answer stood out. One that no group has, where the vote was for this, raises a doubt."""
+        self.runs = self.runs.after(odd, joined=joined)
+        if unheard_of and odd.lacking:
+            self.alarm = max(self.alarm, _PROBATION + 0.1)
 
     def note_vote(self, risk: float, wrong: bool) -> None:
         """Record a vote for this answer. `risk` is what the vote alone, without this record, suggested."""
@@ -79,8 +99,8 @@ def with_verdict(state: bytes | None, *, wrong: bool) -> bytes:
 
 
 def without_profile(state: bytes | None) -> bytes:
-    """A profile is a sum of questions' vectors. The rest stays, so that a doubt is not forgotten."""
-    return replace(Record.load(state), profile=None).dump()
+    """A profile is a sum of questions' vectors, and runs hold digests of words. The track record stays."""
+    return replace(Record.load(state), profile=None, runs=Runs()).dump()
 
 
 def profile_opinion(records: Sequence[Record], point: Vector) -> tuple[float, float, float]:

@@ -7,44 +7,90 @@ from typing import Any
 
 from .._rules.normalize import normalize
 from .._rules.policy import SameAnswer
+from .._rules.values import from_json, texts_in
+from .background import Background
 from .embedder import MAX_CHARS
 from .language import same_language
 from .lexicon import Lexicon
+from .quantities import conflict, quantities
 from .sketch import grams
+from .terms import LONG, MIN_PROSE, terms_of, words_of
 from .wording import Wording, clauses, length, moved_by, read, small_edit
 
-_MIN_PROSE = 4  # words: anything shorter is a value, and must match
-_MIN_LIKENESS = (0.6, 0.56, 0.52)  # by the figures that they share, which two answers rarely do by chance
+_MIN_LIKENESS = (0.42, 0.36, 0.32)  # by the figures that they share, which two answers rarely do by chance
+_MIN_IN_WORDS = 0.05
+_OPENING = 200  # characters
+_NO_BACKGROUND = Background()
 _SAME_SUBJECT, _SAME_STATEMENT = 0.5, 0.7  # overlaps between two clauses
 _STEM = 4  # letters
 
 
-def same_answer(a: Any, b: Any, custom: SameAnswer | None, lexicon: Callable[[], Lexicon] | None) -> bool:
+def same_answer(
+    a: Any,
+    b: Any,
+    custom: SameAnswer | None,
+    lexicon: Callable[[], Lexicon] | None,
+    background: Background | None = None,
+) -> bool:
     """Compare two JSON values. Without a lexicon, as for labels, texts must match once normalised."""
     if callable(custom):
         return bool(custom(a, b))
+    same = functools.partial(same_answer, custom=None, lexicon=lexicon, background=background)
     if custom and isinstance(a, dict) and isinstance(b, dict) and custom in a and custom in b:
-        return same_answer(a[custom], b[custom], None, lexicon)
+        return same(a[custom], b[custom])
     if isinstance(a, dict) and isinstance(b, dict):
-        return a.keys() == b.keys() and all(same_answer(a[name], b[name], None, lexicon) for name in a)
+        return a.keys() == b.keys() and all(same(a[name], b[name]) for name in a)
     if isinstance(a, list) and isinstance(b, list):
-        return len(a) == len(b) and all(same_answer(*pair, None, lexicon) for pair in zip(a, b, strict=True))
+        return len(a) == len(b) and all(map(same, a, b))
     if not (isinstance(a, str) and isinstance(b, str)):
         return bool(a == b and isinstance(a, bool) == isinstance(b, bool))
     if a == b or normalize(a) == normalize(b):
         return True
-    return lexicon is not None and max(len(a), len(b)) <= MAX_CHARS and _same_prose(read(a), read(b), lexicon())
+    if lexicon is None or max(len(a), len(b)) > MAX_CHARS:
+        return False
+    return _are_alike(a, b, lexicon(), background or _NO_BACKGROUND) and _agree(a, b, lexicon())
+
+
+def prose_of(value: Any) -> str:
+    return "\n".join(texts_in(value))
+
+
+@functools.lru_cache(maxsize=256)
+def outline(value: str) -> Any:
+    """Return what must match exactly in a JSON value, which is all but its prose."""
+    return _outline(from_json(value))
+
+
+def _outline(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _outline(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_outline, value))
+    if isinstance(value, str):
+        return normalize(value) if len(words_of(value[:_OPENING])) < MIN_PROSE else str
+    return value, isinstance(value, bool)
+
+
+def _are_alike(a: str, b: str, lexicon: Lexicon, background: Background) -> bool:
+    terms = [terms_of([a]), terms_of([b])]
+    if (in_words := float(background.likeness(terms)[0, 1])) < _MIN_IN_WORDS:
+        return False
+    if max(each.word_count for each in terms) >= LONG:  # it has words enough, and an embedder reads only its start
+        return in_words >= _MIN_LIKENESS[1]
+    first, second = read(a), read(b)
+    needed = 2 * _MIN_LIKENESS[min(len(set(first.figures)), 2)] - in_words
+    return min(len(first.words), len(second.words)) >= MIN_PROSE and (
+        needed <= in_words or background.likeness_in_meaning(first.text, second.text, lexicon.vectors) >= needed
+    )
 
 
 @functools.lru_cache(maxsize=2048)
-def _same_prose(a: Wording, b: Wording, lexicon: Lexicon) -> bool:
-    if min(len(a.words), len(b.words)) < _MIN_PROSE or (_has_name_not_in(a, b) and _has_name_not_in(b, a)):
-        return False
-    first, second = lexicon.vectors.of([a.text, b.text])
-    likeness = (float(first @ second) + _overlap(a, b)) / 2
+def _agree(first: str, second: str, lexicon: Lexicon) -> bool:
+    a, b = read(first), read(second)
     return (
-        likeness >= _MIN_LIKENESS[min(len(set(a.figures)), 2)]
+        not (_has_name_not_in(a, b) and _has_name_not_in(b, a))
         and lexicon.figures(a) == lexicon.figures(b)
+        and not conflict(quantities(first), quantities(second), lexicon.vectors)
         and same_language(a.text, b.text)
         and not (_edited_inside_a_clause(a, b, lexicon) or _denies(a, b, lexicon) or _denies(b, a, lexicon))
     )
@@ -59,12 +105,12 @@ def _edited_inside_a_clause(a: Wording, b: Wording, lexicon: Lexicon) -> bool:
     """A model that rewords changes many words. One that changes just a few has changed what it says."""
     first, second = [clause.words for clause in clauses(a)], [clause.words for clause in clauses(b)]
     pairs = [(a.words, b.words)]
-    if sum(len(words) for words in first if words in second) >= _MIN_PROSE:
+    if sum(len(words) for words in first if words in second) >= MIN_PROSE:
         # Much is word for word, so each remaining clause is held to the same standard.
         only_first = [words for words in first if words not in second]
         only_second = [words for words in second if words not in first]
         pairs = [(one, other) for one in only_first for other in only_second if set(one) & set(other)]
-    edits = (edit for pair in pairs if (edit := small_edit(*pair)) and length(moved_by(edit)) < _MIN_PROSE)
+    edits = (edit for pair in pairs if (edit := small_edit(*pair)) and length(moved_by(edit)) < MIN_PROSE)
     return any(not lexicon.is_filler(change) for edit in edits for change in edit)
 
 

@@ -17,17 +17,24 @@ Keys = NDArray[np.uint32]
 Flags = NDArray[np.bool_]
 
 MIN_PROSE = 4  # words: anything shorter is a value
+LONG = 40  # different words
+LONGEST = 8000  # characters: a longer answer is the same only as its copies
+STEMS = 2048  # stems are hashed to this many dimensions
 _UNSPACED = r"\p{Hiragana}\p{Katakana}ー\p{Line_Break=Complex_Context}"
 _WORD = regex.compile(rf"(\p{{Han}}|[\w--[_\p{{Han}}{_UNSPACED}]]+|[\p{{Sc}}\p{{So}}%])|([{_UNSPACED}]+)", regex.V1)
 _ASCII_WORD = regex.compile(r"[a-z0-9]+|[$%]")
-_PIECE = 3  # letters
+_PIECE, _STEM = 3, 5  # letters
 _SCORE = regex.compile(r"(?i)confiden|certainty|probab")
-_REMEMBERED, _LONGEST_REMEMBERED = 4096, 8000  # replies, and characters
+_REMEMBERED = 4096  # replies
 
 
 class Terms(NamedTuple):
     keys: Keys  # of its words, then of its pairs of adjacent words, each once
-    word_count: int
+    stems: Keys  # one for each word
+
+    @property
+    def word_count(self) -> int:
+        return len(self.stems)
 
     @property
     def words(self) -> Keys:
@@ -44,6 +51,10 @@ def words_of(text: str) -> list[str]:
     return words
 
 
+def stem(word: str) -> str:
+    return word[:_STEM] if word.isalpha() else word
+
+
 def keys_of(words: Iterable[str]) -> Keys:
     return np.fromiter(map(zlib.crc32, map(str.encode, words)), np.uint32)
 
@@ -52,12 +63,12 @@ def terms_of(texts: Iterable[str]) -> Terms:
     runs = [words_of(text) for text in texts]
     words = dict.fromkeys(itertools.chain.from_iterable(runs))
     pairs = dict.fromkeys(map(" ".join, itertools.chain.from_iterable(map(itertools.pairwise, runs))))
-    return Terms(keys_of([*words, *pairs]), len(words))
+    return Terms(keys_of([*words, *pairs]), keys_of(map(stem, words)))
 
 
 def reply_terms(value: str) -> Terms:
     """Return the terms of a JSON value."""
-    return (_remembered if len(value) <= _LONGEST_REMEMBERED else _reply_terms)(value)
+    return (_remembered if len(value) <= LONGEST else _reply_terms)(value)
 
 
 def _reply_terms(value: str) -> Terms:
@@ -68,8 +79,16 @@ _remembered = functools.lru_cache(_REMEMBERED)(_reply_terms)
 
 
 @functools.lru_cache(maxsize=16_384)
-def question_words(question: str) -> Keys:
-    return keys_of(dict.fromkeys(words_of(question)))
+def question_terms(question: str) -> Terms:
+    return terms_of([question])
+
+
+def stem_rows(texts: Sequence[Terms]) -> NDArray[np.float32]:
+    """Return a row of ones and zeros for each text."""
+    rows = np.zeros((len(texts), STEMS), np.float32)
+    for row, terms in zip(rows, texts, strict=True):
+        row[terms.stems % STEMS] = 1
+    return rows
 
 
 def fields_of(value: Any, name: str = "") -> Iterator[str]:

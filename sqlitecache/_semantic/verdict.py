@@ -7,6 +7,7 @@ from .._rules.events import Event
 from .._rules.keys import fingerprint, slot_of
 from .._rules.requests import Request
 from .._rules.stored import Entry, Learned, Neighbour, Neighbourhood, Pool, Update
+from .changes import Oddities
 from .risk import Forecast
 from .sketch import Sketch
 
@@ -58,13 +59,20 @@ class Outcome(NamedTuple):
     reusable: bool
     group: int = NEVER_SERVED
     same_as: Sequence[tuple[int, str]] = ()  # the groups that it matches, each with one wording
+    repeated: bool = False  # `group` has this very wording already
+    moves: Sequence[tuple[int, str, int]] = ()  # as in an `Update`
+    merged: bool = False  # they take most of the winner into `group`
+    odd: Oddities | None = None  # how a written answer stands out from the winner's
     imported: bool = False
     hit_risks: Sequence[float] = ()  # of the hits served since the last lesson
 
     @property
     def surprise(self) -> bool:
         """Whether the neighbours had voted for another group."""
-        return bool(self.verdict.groups) and self.verdict.groups[0] not in (self.group, *dict(self.same_as))
+        if not self.verdict.groups or self.merged:
+            return False
+        matched = () if self.repeated else dict(self.same_as)
+        return self.verdict.groups[0] not in (self.group, *matched)
 
 
 class Method(Protocol):

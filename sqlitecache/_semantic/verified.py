@@ -43,6 +43,9 @@ def learn(outcome: Outcome, learned: Learned) -> Update:
     # A near miss is expected to get another answer: that says nothing about the votes that are served.
     if verdict.event != Event.NEAR_MISS and winner != NEVER_SERVED:
         records[winner].note_vote(learner.risk_of_vote_alone(forecast.features), outcome.surprise)
+        if outcome.odd:
+            unheard_of = outcome.surprise and group not in forecast.vote.groups
+            records[winner].note_reply(outcome.odd, joined=not outcome.surprise, unheard_of=unheard_of)
         changed.add(winner)
         if not forecast.on_probation:
             learner.learn(forecast.features, outcome.surprise, forecast.limit)
@@ -53,4 +56,5 @@ def learn(outcome: Outcome, learned: Learned) -> Update:
     learner.note_traffic([*outcome.hit_risks, 1 if blocked else forecast.risk], len(outcome.hit_risks))
     learner.note_question(forecast.vote, group)
     states = {group: records[group].dump() for group in changed - {NEVER_SERVED}}
-    return update._replace(groups=states, outdated=winner if outdated else None, learner=learner.dump())
+    update = update._replace(groups=states, learner=learner.dump())
+    return update._replace(outdated=winner, changed=outcome.odd is not None) if outdated else update

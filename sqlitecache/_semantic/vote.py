@@ -45,7 +45,7 @@ def hold_vote(sketch: Sketch, neighbours: Sequence[Neighbour], rarity: Vector) -
     """Vote by kernel ridge regression, in which ten copies of one question count for little more than one."""
     vectors, counts = unpack([sketch.packed, *(neighbour.sketch for neighbour in neighbours)])
     letters = unit(counts * rarity)
-    cosine, spelling = _products(vectors), np.maximum(_products(letters), 0)
+    cosine, spelling = products(vectors), np.maximum(products(letters), 0)
     meaning = np.exp(1.5 * (_recentred(cosine) - 1))
     kernel = 0.45 * meaning + 0.35 * spelling + 0.2 * meaning * spelling
     closeness = kernel[0, 1:]
@@ -82,16 +82,16 @@ def hold_vote(sketch: Sketch, neighbours: Sequence[Neighbour], rarity: Vector) -
 def _recentred(cosine: Vector) -> Vector:
     """Return the cosines once most of what the neighbours have in common, such as their language, is taken away."""
     to_centre = cosine[1:].sum(axis=0) * (_RECENTRING / (len(cosine) + 1))
-    products = cosine - to_centre - to_centre[:, None] + to_centre[1:].sum() * (_RECENTRING / (len(cosine) + 1))
-    lengths = np.sqrt(products.diagonal())
-    recentred: Vector = products / lengths / lengths[:, None]
+    centred = cosine - to_centre - to_centre[:, None] + to_centre[1:].sum() * (_RECENTRING / (len(cosine) + 1))
+    lengths = np.sqrt(centred.diagonal())
+    recentred: Vector = centred / lengths / lengths[:, None]
     return recentred
 
 
-def _products(rows: Vector) -> Vector:
+def products(rows: Vector) -> Vector:
     """Return `rows @ rows.T`, in slices too small for OpenBLAS to start threads that would fight the embedder's."""
     if rows.shape[1] % _SLICE:
         rows = np.pad(rows, ((0, 0), (0, -rows.shape[1] % _SLICE)))
     slices = rows.reshape(len(rows), -1, _SLICE).swapaxes(0, 1)
-    products: Vector = (slices @ slices.swapaxes(1, 2)).sum(axis=0)
-    return products
+    summed: Vector = (slices @ slices.swapaxes(1, 2)).sum(axis=0)
+    return summed

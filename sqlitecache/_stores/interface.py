@@ -13,6 +13,7 @@ from .._rules.keys import ResultId, Route
 from .._rules.policy import DAY
 from .._rules.requests import Request
 
+LONGEST_SAMPLED = 24_000  # bytes
 KEEP_HOURLY_STATISTICS = 3 * DAY  # then they are kept by the day
 KEEP_COMPLAINTS = 30 * DAY
 
@@ -65,7 +66,7 @@ class Store(Protocol):
         """Return the `k` examples whose bits differ least, with what has been learned about them."""
 
     def sample(self, pool: stored.Pool, k: int, now: float) -> list[stored.Neighbour]:
-        """Return `k` of a pool's examples, picked without regard to their age or group."""
+        """Pick `k` of a pool's examples, whatever their age or group. Leave out answers of over `LONGEST_SAMPLED`."""
 
     def live_entries(
         self, pool: stored.Pool, group: int, slots: Sequence[int], more: int, now: float

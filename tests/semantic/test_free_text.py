@@ -9,6 +9,7 @@ from sqlitecache._semantic.embedder import Vectors
 from sqlitecache._semantic.lexicon import Lexicon
 from sqlitecache._semantic.sameness import same_answer
 
+from .test_changes import CHANGES
 from .traffic import QUESTIONS, ask, replay
 
 REPLIES = {
@@ -73,6 +74,12 @@ def test_wording_makes_no_difference(same, a, b):
     ],
 )
 def test_a_changed_number_name_negation_or_language_does(same, a, b):
+    assert not same(a, b)
+    assert not same(b, a)
+
+
+@pytest.mark.parametrize(("a", "b"), [CHANGES[at] for at in (0, 1, 2, 7, 8, 9, 10, 11, 12, 14)])
+def test_a_quantity_is_its_number_its_unit_and_what_it_is_said_of(same, a, b):
     assert not same(a, b)
     assert not same(b, a)
 

@@ -381,6 +381,16 @@ def test_a_lesson_can_be_learned_without_its_entry(store):
 
 
 @with_examples
+def test_a_changed_answer_ends_its_entries_but_not_a_sheets(store):
+    sheet = taught(entry("sheet"))
+    row = sheet.lesson.apply(None).example._replace(imported=True)
+    put(store, taught(entry("old")), Write(sheet.entry, Lesson(POOL, [], [], lambda _: Update(example=row))))
+    put(store, taught(entry("new"), OTHER_GROUP, outdated=GROUP, changed=True))
+    assert [found(store, text) for text in ("old", "sheet", "new")] == [None, YES, YES]
+    assert ("faq", Event.ANSWER_CHANGED, 1) in store.totals()
+
+
+@with_examples
 def test_a_lesson_moves_one_wording_and_forgets_an_outdated_group(store):
     put(store, taught(entry("a"), OTHER_GROUP), taught(entry("b", "no"), OTHER_GROUP, groups={OTHER_GROUP: b"o"}))
     put(store, taught(entry("c"), moves=[(OTHER_GROUP, YES, GROUP)], groups={GROUP: b"g"}))

@@ -6,7 +6,7 @@ from functools import partial
 
 from ..._rules.keys import ResultId
 from ..._rules.requests import Request
-from ..._rules.stored import CategoryEnd, Entry, History, Hit, KnownRoute, Pool, Write, Written
+from ..._rules.stored import CategoryEnd, Entry, Example, History, Hit, KnownRoute, Pool, Write, Written
 from ..common import KEEP_EXPIRED, KEEP_STATISTICS
 from ..interface import CacheFileError, StoreError
 from . import examples, layout, rules
@@ -134,8 +134,15 @@ class Entries(Server):
         if write.route:
             note_route(transaction, write.route)
         if write.lesson:
-            examples.learn(transaction, write.lesson, entry)
+            self._end_entries_of(transaction, examples.learn(transaction, write.lesson, entry), entry.created_at)
         return Written(entry, replaced)
+
+    def _end_entries_of(self, transaction: Transaction, changed: Sequence[Example], now: float) -> None:
+        transaction.fetch((entry_key(example.slot), "head") for example in changed)
+        for example in changed:
+            head = transaction.get(entry_key(example.slot), "head")
+            if head and (entry := self.load_entry(head)).id == example.entry_id:
+                save_head(transaction, entry._replace(valid_until=0.0), now)
 
 
 def put(transaction: Transaction, entry: Entry, now: float) -> None:

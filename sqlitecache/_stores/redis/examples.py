@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator
 
+from ..._rules.events import Event, period_of
 from ..._rules.policy import DAY
 from ..._rules.stored import Entry, Example, Learned, Lesson, Neighbour, Neighbourhood, Pool
 from ..common import KEEP_STATISTICS
-from ..interface import Revision
+from ..interface import LONGEST_SAMPLED, Revision
 from . import layout
 from .layout import learner_key, milliseconds, state_key
 from .server import Server
+from .tallies import add_events
 from .transaction import Field, Transaction
 
 _EXACT_UP_TO = 1000  # vectors: in a larger pool the search follows Redis's graph
@@ -26,7 +28,8 @@ class Examples(Server):
         return Neighbourhood(near, learner, {int(group): state for group, state in states if int(group) in groups})
 
     def sample(self, pool: Pool, k: int, now: float) -> list[Neighbour]:
-        return layout.load_neighbours(self.run([("sample", pool.id, k)], hurried=True)[0], pool.id, now)
+        found = layout.load_neighbours(self.run([("sample", pool.id, k)], hurried=True)[0], pool.id, now)
+        return [example for example in found if len(example.value.encode()) <= LONGEST_SAMPLED]
 
 
 def fields_for(lesson: Lesson) -> Iterator[Field]:
@@ -35,7 +38,8 @@ def fields_for(lesson: Lesson) -> Iterator[Field]:
     yield from ((state_key(lesson.pool.id, group), "state") for group in lesson.groups)
 
 
-def learn(transaction: Transaction, lesson: Lesson, entry: Entry) -> None:
+def learn(transaction: Transaction, lesson: Lesson, entry: Entry) -> list[Example]:
+    """Return the examples whose entries must end, since their answer has changed."""
     pool, learner = lesson.pool.id, learner_key(lesson.pool.learner)
     counting = [("ZCARD", layout.group_key(pool, group)) for group in lesson.counted]
     sizes = dict(zip(lesson.counted, transaction.peek(counting) if counting else (), strict=True))
@@ -47,12 +51,20 @@ def learn(transaction: Transaction, lesson: Lesson, entry: Entry) -> None:
         add(transaction, example._replace(live_until=min(example.live_until, entry.valid_until)), entry.created_at)
     for group, state in update.groups.items():
         save_state(transaction, pool, group, state)
+    changed = []
     if update.outdated is not None:
+        if update.changed:  # the model cannot overrule an operator's sheet
+            (slots,) = transaction.peek([("ZRANGE", layout.group_key(pool, update.outdated), 0, -1)])
+            members = held(transaction, list(map(int, slots)))
+            changed = [one for one in members if (one.pool, one.group, one.imported) == (pool, update.outdated, False)]
+            when = period_of(entry.created_at), entry.task, entry.category or ""
+            add_events(transaction, {(*when, Event.ANSWER_CHANGED): 1})
         transaction.do("drop_group", pool, update.outdated)
     if update.learner:
         save_learner(
             transaction, lesson.pool.learner, update.learner, int(transaction.get(learner, "lessons") or 0) + 1
         )
+    return changed
 
 
 def add(transaction: Transaction, example: Example, now: float) -> None:

@@ -6,10 +6,12 @@ from typing import Any
 
 from apsw import Connection
 
+from ..._rules.events import Event, period_of
 from ..._rules.stored import Entry, Example, Learned, Lesson, Neighbour, Neighbourhood, Pool
-from ..interface import Revision
+from ..interface import LONGEST_SAMPLED, Revision
 from .connections import Connections, rows
 from .schema import MOVE_VECTORS, SMALL_POOL
+from .tallies import add_events
 
 _RADIUS = 400  # bits that differ, of 1,024; unrelated texts differ in about half
 _COLUMNS = ", ".join(Example._fields).replace("group", "answer")
@@ -35,9 +37,8 @@ class Examples(Connections):
 
     def sample(self, pool: Pool, k: int, now: float) -> list[Neighbour]:
         slots = "SELECT slot FROM examples INDEXED BY examples_by_answer WHERE pool = ? ORDER BY slot LIMIT ?"  # hashes
-        found = self.query(
-            f"SELECT {_NEIGHBOUR} FROM examples WHERE slot IN ({slots}) AND +forget_at > ?", (pool.id, k, now)
-        )
+        chosen = f"slot IN ({slots}) AND +forget_at > ? AND octet_length(value) <= ?"
+        found = self.query(f"SELECT {_NEIGHBOUR} FROM examples WHERE {chosen}", (pool.id, k, now, LONGEST_SAMPLED))
         return list(map(Neighbour._make, found))
 
 
@@ -79,6 +80,10 @@ def learn(db: Connection, lesson: Lesson, entry: Entry) -> None:
             db.execute(MOVE_VECTORS, {"slots": json.dumps([slot for (slot,) in first])})
     for group, state in update.groups.items():
         _save_state(db, pool, group, state)
+    if update.changed:  # the model cannot overrule an operator's sheet
+        told = f"SELECT slot, entry_id {_IN_GROUP} AND NOT imported"
+        db.execute(f"UPDATE entries SET valid_until = 0 WHERE (slot, id) IN ({told})", (pool, update.outdated))
+        add_events(db, {(period_of(entry.created_at), entry.task, entry.category or "", Event.ANSWER_CHANGED): 1})
     if update.outdated is not None:
         db.execute(f"DELETE {_IN_GROUP}", (pool, update.outdated))
     if update.learner:
