@@ -48,7 +48,10 @@ class Similar:
         vectors = self.embedder.get()
         if (vector := vectors.of_question(request.text)) is None:
             return None
-        return Question(request, Sketch.of(request.text, vector), pool_of(request, vectors.name))
+        pool = pool_of(request, vectors.first_format_name or vectors.name)
+        if vectors.first_format_name and not self._store.sample(pool, 1, self._clock()):  # it learned nothing here
+            pool = pool_of(request, vectors.name)
+        return Question(request, Sketch.of(request.text, vector), pool)
 
     def judge(self, question: Question, *, complained: bool = False) -> Verdict:
         """Return what the task's rule, the deadlines and the guards allow."""

@@ -5,12 +5,13 @@ from typing import Any
 from .._rules.details import foreign_details
 from .._rules.normalize import normalize
 from .._rules.policy import SameAnswer
+from . import quantities
 from .embedder import MAX_CHARS
 from .lexicon import Lexicon
 from .sameness import same_answer
+from .terms import MIN_PROSE
 from .wording import Wording, length, read, small_edit
 
-_MIN_PROSE = 4  # words: anything shorter is a value, and must match
 _SHORT = 40  # words
 _UNRELATED = 0.35  # cosine
 
@@ -27,7 +28,7 @@ def conflict(question: str, a: Any, b: Any, custom: SameAnswer | None, lexicon: 
     if normalize(a) == normalize(b):
         return False
     first, second = read(a[:MAX_CHARS]), read(b[:MAX_CHARS])
-    if min(length(first.words), length(second.words)) < _MIN_PROSE:
+    if min(length(first.words), length(second.words)) < MIN_PROSE:
         return True
     figures = [lexicon.figures(wording) if lexicon else set(wording.figures) for wording in (first, second)]
     details = [set(foreign_details(question, text)) for text in (a, b)]
@@ -39,11 +40,13 @@ def conflict(question: str, a: Any, b: Any, custom: SameAnswer | None, lexicon: 
         return True
     # A model that rewords changes many words. One that changes just a few has changed what it says.
     edit = small_edit(first.words, second.words) or []
-    few = sum(max(map(length, change)) for change in edit) < _MIN_PROSE
+    few = sum(max(map(length, change)) for change in edit) < MIN_PROSE
     if few and any(not (lexicon and lexicon.is_filler(change)) for change in edit):
         return True
     if not lexicon:
         return False
+    if quantities.conflict(quantities.quantities(a[:MAX_CHARS]), quantities.quantities(b[:MAX_CHARS]), lexicon.vectors):
+        return True
     one, other = lexicon.vectors.of([first.text, second.text])
     return bool(one @ other < _UNRELATED)
 

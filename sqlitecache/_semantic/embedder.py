@@ -25,6 +25,7 @@ class Vectors:
 
     def __init__(self, embedder: Embedder) -> None:
         self.name = embedder.name
+        self.first_format_name: str | None = getattr(embedder, "first_format_name", None)
         self._embedder = embedder
         self._recent: OrderedDict[str, Vector] = OrderedDict()
 

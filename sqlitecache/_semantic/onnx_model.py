@@ -28,9 +28,10 @@ _BATCH = 32
 
 
 class OnnxEmbedder:
-    def __init__(self, name: str, folder: Path) -> None:
+    def __init__(self, name: str, folder: Path, first_format_name: str | None = None) -> None:
         self._prompt = (folder / PROMPT_FILE).read_text("utf-8") if (folder / PROMPT_FILE).exists() else ""
         self.name = f"{name}-{fingerprint(self._prompt).hex()[:6]}" if self._prompt else name
+        self.first_format_name = None if self._prompt else first_format_name  # a prompt changes the vectors
         # Shared by threads without a lock: only changing its settings needs one, and they are fixed.
         self._tokenizer = Tokenizer.from_file(str(folder / TOKENIZER_FILE))
         self._encode = functools.lru_cache(maxsize=16)(self._tokenizer.encode)  # `can_read` comes before `embed`
@@ -50,7 +51,7 @@ class OnnxEmbedder:
         if not folder.exists():
             prepare(source, folder)
         try:
-            return cls(folder.name.removesuffix(_WITH_PROMPT), folder)
+            return cls(folder.name.removesuffix(_WITH_PROMPT), folder, _first_format_name(source))
         except Exception as error:
             raise RuntimeError(f"cannot load {folder}; delete it to have it made again: {error}") from error
 
@@ -94,6 +95,18 @@ def _digest(path: Path, *_version: int) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def _first_format_name(source: str) -> str | None:
+    """Return what the first file format called a model's folder, which it knew by its files' times."""
+    folder = Path(source)
+    files = sorted(path for path in folder.rglob("*") if path.is_file())
+    identity = [(str(path.relative_to(folder)), path.stat().st_size, path.stat().st_mtime) for path in files]
+    return _name(folder.name, identity) if files else None
+
+
+def _name(label: str, identity: object) -> str:
+    return re.sub(r"[^\w.-]", "-", label) + f"-{fingerprint(identity, _EXPORT_VERSION).hex()[:12]}"
+
+
 def _locate(model: str) -> tuple[str, Path]:
     """Return what to convert, and the folder of its converted copy."""
     source = Path(model).expanduser()
@@ -106,6 +119,5 @@ def _locate(model: str) -> tuple[str, Path]:
         for name, path in names.items()
         if "/." not in f"/{name}"
     )
-    label = "folder" if files else re.sub(r"[^\w.-]", "-", source.name)
-    name = f"{label}-{fingerprint(identity or model, _EXPORT_VERSION).hex()[:12]}"
+    name = _name("folder", identity) if files else _name(source.name, model)
     return str(source) if files else model, models_folder() / (name if model == DEFAULT_MODEL else name + _WITH_PROMPT)

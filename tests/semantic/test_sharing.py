@@ -170,9 +170,9 @@ def test_a_popular_answer_is_rechecked_rarely_and_stays_however_it_is_reworded(c
     assert {result.value for result in results if result.source == "exact"} == {FIVE_DAYS}
 
 
-def test_one_that_has_changed_stops_and_the_new_one_takes_over(cache):
-    new = "Refunds take ten working days."
-    results = served(cache, [FIVE_DAYS] + [new] * 100)
+@pytest.mark.parametrize("new", ["Refunds take ten working days.", "You can expect the money back within 5 weeks."])
+def test_one_that_has_changed_stops_and_the_new_one_takes_over(cache, new):
+    results = served(cache, ["Refunds take 5 working days."] + [new] * 100)
     assert {result.value for result in results[60:]} == {new}
     assert results[-1].source == "exact"
     assert cache.stats()["total"]["rechecks_differed"] == 1

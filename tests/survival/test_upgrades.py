@@ -1,4 +1,5 @@
 import json
+import os
 
 import numpy as np
 import pytest
@@ -6,9 +7,11 @@ from click.testing import CliRunner
 
 from sqlitecache import Cache, CacheFileError
 from sqlitecache._cli import main
+from sqlitecache._semantic.onnx_model import _first_format_name
 from sqlitecache._semantic.risk import Learner
 
-from ..helpers import ask, checked, is_cached, python, sql, wait_until
+from ..fakes import WordEmbedder
+from ..helpers import BY_THRESHOLD, ask, checked, is_cached, python, sql, wait_until
 from . import first_format
 
 
@@ -118,3 +121,15 @@ def test_what_was_learned_carries_over_to_another_set_of_features(path, open_cac
     changed = other._state["weights"] - same._state["weights"]
     assert changed[0] == pytest.approx(same._state["weights"][1], abs=0.05)
     assert np.count_nonzero(changed[1:]) == 1
+
+
+def test_what_a_folder_embedder_learned_under_its_first_format_name_carries_over(open_cache, tmp_path):
+    (weights := tmp_path / "my model" / "weights").parent.mkdir()
+    weights.write_text("1")
+    os.utime(weights, (1000, 1000))
+    assert _first_format_name(str(weights.parent)) == "my-model-3fdbb130e820"  # as the first release named it
+
+    ask(open_cache(policies=BY_THRESHOLD, embedder=WordEmbedder("by times")), "card lost", task="classify")
+    renamed = WordEmbedder("by contents")
+    renamed.first_format_name = "by times"
+    assert is_cached(open_cache(policies=BY_THRESHOLD, embedder=renamed), "lost card", task="classify")
