@@ -49,7 +49,7 @@ class Similar:
         if (vector := vectors.of_question(request.text)) is None:
             return None
         pool = pool_of(request, vectors.first_format_name or vectors.name)
-        if vectors.first_format_name and not self._store.sample(pool, 1, self._clock()):  # it learned nothing here
+        if vectors.first_format_name and not self._store.sample(pool, 8, self._clock()):  # it learned nothing here
             pool = pool_of(request, vectors.name)
         return Question(request, Sketch.of(request.text, vector), pool)
 

@@ -17,7 +17,8 @@ THRESHOLD = {"classify": Policy(semantic="threshold")}
 
 
 @pytest.fixture
-def default(open_cache):
+def default(open_cache, real):
+    """`real` has prepared the model, which no request would wait for."""
     return open_cache(embedder=None, policies=THRESHOLD)
 
 
