@@ -41,10 +41,12 @@ def reuse(data: Path, seed: int) -> Score:
 def change_a_fact(data: Path, before: str, after: str, long: bool, seed: int) -> str:
     """Warm a few banking topics, whose replies are borrowed from the long ones, and change a fact in the first."""
     rng, questions, replies = random.Random(seed), rows(data, "banking77"), rows(data, "bitext_replies")
+    replies = [each for each in replies if not each["own"]]
+    common = [label for label, n in Counter(each["label"] for each in replies).items() if n >= ASKERS]
     topics = rng.sample([label for label, _ in Counter(each["label"] for each in questions).most_common(20)], TOPICS)
-    borrowed = rng.sample(sorted({each["label"] for each in replies}), TOPICS)
+    borrowed = rng.sample(common, TOPICS)
     pools = {
-        topic: [each["answer"] for each in replies if each["label"] == label and not each["own"]]
+        topic: [each["answer"] for each in replies if each["label"] == label]
         for topic, label in zip(topics, borrowed, strict=True)
     }
 

@@ -1,5 +1,6 @@
 """Put the model's answer in a group with those that say the same."""
 
+from collections import Counter
 from collections.abc import Callable
 
 from .._rules.keys import fingerprint, slot_of
@@ -17,6 +18,7 @@ from .verdict import NEVER_SERVED, Outcome, Verdict
 KEEP_EXAMPLES = 30 * DAY
 _RIVALS_COMPARED = 3
 _WORDINGS_COMPARED = 2  # of each rival
+_ESTABLISHED = 6  # replies: by then a changed answer has ended the old one
 _UNKNOWN_RISK = 1.0
 
 
@@ -68,9 +70,14 @@ class _Placing:
         if home is not None and self._has_strayed_into(home):
             return outcome._replace(moves=[(home, outcome.entry.value, outcome.group)])
         others = [group for group in rivals if group != home and not variety.is_varied(group)]
-        same_as = [(group, match) for group in others if (match := self._match(group, repeated=home is not None))]
+        same_as = [(group, match) for group in others if (match := self._match(group))]
+        outcome = outcome._replace(reworded=winner in dict(same_as))
         if home is not None:
-            return outcome._replace(group=home, same_as=same_as, repeated=True)
+            merged = outcome.reworded and len(variety.rows_of(home)) >= _ESTABLISHED
+            return outcome._replace(group=home, same_as=same_as, repeated=True, merged=merged)
+        # A new wording must also have what the group always says. If the old one goes on coming, they are joined then.
+        mine = self._replies[0].value
+        same_as = [one for one in same_as if not lacks_core(mine, self._values(variety.rows_of(one[0])), varied=False)]
         risk = verdict.forecast.risk if verdict.forecast else _UNKNOWN_RISK
         if any(variety.is_set(group) for group, _ in same_as) or (best := variety.best_group(winner, risk)) is None:
             return outcome._replace(same_as=same_as)
@@ -78,13 +85,14 @@ class _Placing:
         merged = 2 * sum(old == winner and new == best for old, _, new in moves) >= max(len(rows), 1)
         return outcome._replace(group=best, moves=moves, merged=merged)
 
-    def _match(self, group: int, *, repeated: bool) -> str | None:
-        """Return a wording of the group that says the same. A new one must also have what they all say."""
+    def _match(self, group: int) -> str | None:
+        """Return a wording of the group that says the same."""
         rows = self._variety.rows_of(group)
-        if not repeated and lacks_core(self._replies[0].value, self._values(rows), varied=False):
-            return None
         wordings = {self._near[row - 1].value: self._replies[row].value for row in rows}
-        return next((whole for whole, part in list(wordings.items())[:_WORDINGS_COMPARED] if self._is_same(part)), None)
+        # The closest may hold some other asker's remark, so those that have come again go first.
+        times = Counter(self._near[row - 1].value for row in rows)
+        usual = sorted(wordings, key=lambda whole: times[whole] == 1)[: _WORDINGS_COMPARED + 1]
+        return next((whole for whole in usual if self._is_same(wordings[whole])), None)
 
     def _has_strayed_into(self, group: int) -> bool:
         """Long answers are first grouped as if they varied freely. One that comes again is held to a closer look."""

@@ -16,6 +16,7 @@ from .terms import stem, words_of
 _NUMBER = regex.compile(r"(?<![a-zA-Z\d])(?!(?<=^|\n|[.:!?*\"'] )\d\d?[.)] )(\d+(?:[.,:]\d+)*)")
 _CLAUSE_END = regex.compile(r"\p{Terminal_Punctuation}|\n")
 _SIGN = regex.compile(r"\p{Sc} ?$")
+_IS_SMALL = regex.compile(r"[a-z]{1,3}").fullmatch
 _REACH = 5  # words
 _UNITS = (
     "second minute hour day week month year dollar euro pound yuan yen cent percent gram kilogram metre kilometre mile"
@@ -66,7 +67,7 @@ def quantities(text: str) -> tuple[Quantity, ...]:
             after = _SIGN.sub("", after)  # it belongs to the next number
         following = (*map(str.strip, _SIGN.findall(before)), *words_of(after)[:_REACH])
         subject = words_of(_SIGN.sub("", before))[-_REACH:] or following
-        found.append(Quantity(pieces[at], following, frozenset(map(stem, subject))))
+        found.append(Quantity(pieces[at], following, frozenset(stem(word) for word in subject if not _IS_SMALL(word))))
     return tuple(found)
 
 

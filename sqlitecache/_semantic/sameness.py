@@ -17,7 +17,7 @@ from .sketch import grams
 from .terms import LONG, MIN_PROSE, terms_of, words_of
 from .wording import Wording, clauses, length, moved_by, read, small_edit
 
-_MIN_LIKENESS = (0.42, 0.36, 0.32)  # by the figures that they share, which two answers rarely do by chance
+_MIN_LIKENESS = (0.36, 0.3, 0.26)  # by the figures that they share, which two answers rarely do by chance
 _MIN_IN_WORDS = 0.05
 _OPENING = 200  # characters
 _NO_BACKGROUND = Background()
@@ -75,8 +75,8 @@ def _are_alike(a: str, b: str, lexicon: Lexicon, background: Background) -> bool
     terms = [terms_of([a]), terms_of([b])]
     if (in_words := float(background.likeness(terms)[0, 1])) < _MIN_IN_WORDS:
         return False
-    if max(each.word_count for each in terms) >= LONG:  # it has words enough, and an embedder reads only its start
-        return in_words >= _MIN_LIKENESS[1]
+    if sum(each.word_count for each in terms) >= 2 * LONG:  # words enough, and an embedder reads only the start
+        return in_words >= _MIN_LIKENESS[0]
     first, second = read(a), read(b)
     needed = 2 * _MIN_LIKENESS[min(len(set(first.figures)), 2)] - in_words
     return min(len(first.words), len(second.words)) >= MIN_PROSE and (

@@ -61,7 +61,8 @@ class Outcome(NamedTuple):
     same_as: Sequence[tuple[int, str]] = ()  # the groups that it matches, each with one wording
     repeated: bool = False  # `group` has this very wording already
     moves: Sequence[tuple[int, str, int]] = ()  # as in an `Update`
-    merged: bool = False  # they take most of the winner into `group`
+    reworded: bool = False  # taken alone, it says the same as a wording of the winner
+    merged: bool = False  # the winner turns out to be the same answer as `group`
     odd: Oddities | None = None  # how a written answer stands out from the winner's
     imported: bool = False
     hit_risks: Sequence[float] = ()  # of the hits served since the last lesson

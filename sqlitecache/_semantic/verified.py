@@ -47,7 +47,8 @@ def learn(outcome: Outcome, learned: Learned) -> Update:
             unheard_of = outcome.surprise and group not in forecast.vote.groups
             records[winner].note_reply(outcome.odd, joined=not outcome.surprise, unheard_of=unheard_of)
         changed.add(winner)
-        if not forecast.on_probation:
+        # A wording that may or may not be a change puts its group in doubt, but says nothing about the vote.
+        if not (forecast.on_probation or (outcome.surprise and outcome.reworded)):
             learner.learn(forecast.features, outcome.surprise, forecast.limit)
     if outdated := records[winner].outdated:
         learner.note_change()
