@@ -2,6 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 # Named first so that pip takes a small CPU build where one is on offer.
 TORCH ?= torch==2.13.0
+# A file's tests stay in one process, since they share warm caches.
+IN_PARALLEL := -n 2 --dist loadfile
 
 .PHONY: demo test test-with-redis test-cluster test-valkey soak test-oldest test-newest lint docs bench
 
@@ -9,7 +11,7 @@ demo: .venv/installed
 	$(BIN)/python examples/demo.py
 
 test: .venv/installed
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q $(IN_PARALLEL)
 
 # `test` skips the Redis tests if it finds no redis-server. These three install a server from conda-forge.
 REDIS := $(CURDIR)/build/redis/bin/redis-server
@@ -17,7 +19,7 @@ VALKEY := $(CURDIR)/build/valkey/bin/valkey-server
 STORE_TESTS := tests/stores tests/survival/test_rules_model.py
 
 test-with-redis: .venv/installed $(REDIS)
-	SQLITECACHE_REDIS_SERVER=$(REDIS) $(BIN)/pytest -q
+	SQLITECACHE_REDIS_SERVER=$(REDIS) $(BIN)/pytest -q $(IN_PARALLEL)
 
 test-cluster: .venv/installed $(REDIS)
 	SQLITECACHE_REDIS_SERVER=$(REDIS) SQLITECACHE_TEST_CLUSTER=1 $(BIN)/pytest -q $(STORE_TESTS)
