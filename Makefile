@@ -2,8 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 # Named first so that pip takes a small CPU build where one is on offer.
 TORCH ?= torch==2.13.0
-# A file's tests stay in one process, since they share warm caches.
-IN_PARALLEL := -n 2 --dist loadfile
+# A file's tests stay in one process, since they share warm caches. The survival tests load the machine themselves.
+IN_PARALLEL := -n 2 --dist loadfile --ignore tests/survival
 
 .PHONY: demo test test-with-redis test-cluster test-valkey soak test-oldest test-newest lint docs bench
 
@@ -12,6 +12,7 @@ demo: .venv/installed
 
 test: .venv/installed
 	$(BIN)/pytest -q $(IN_PARALLEL)
+	$(BIN)/pytest -q tests/survival
 
 # `test` skips the Redis tests if it finds no redis-server. These three install a server from conda-forge.
 REDIS := $(CURDIR)/build/redis/bin/redis-server
@@ -20,6 +21,7 @@ STORE_TESTS := tests/stores tests/survival/test_rules_model.py
 
 test-with-redis: .venv/installed $(REDIS)
 	SQLITECACHE_REDIS_SERVER=$(REDIS) $(BIN)/pytest -q $(IN_PARALLEL)
+	SQLITECACHE_REDIS_SERVER=$(REDIS) $(BIN)/pytest -q tests/survival
 
 test-cluster: .venv/installed $(REDIS)
 	SQLITECACHE_REDIS_SERVER=$(REDIS) SQLITECACHE_TEST_CLUSTER=1 $(BIN)/pytest -q $(STORE_TESTS)
