@@ -26,7 +26,7 @@ class Lazy(ForkAware):
     def start_afresh(self) -> None:
         # An embedder's threads do not survive a fork. It is kept, since freeing it would wait for them.
         self._inherited.append(self._similar)
-        self._similar = None
+        self._similar, self.in_use = None, False
         self._ownership: Ownership | None = None
         self._making, self._fitting = threading.Lock(), threading.Lock()
 
@@ -42,6 +42,7 @@ class Lazy(ForkAware):
         if self._similar is None:
             from .similar import Similar
 
+            self.in_use = True
             with self._making:
                 self._similar = self._similar or Similar(self._store, self.embedder or "", self._clock)
         return self._similar

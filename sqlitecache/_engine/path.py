@@ -124,7 +124,9 @@ class Engine:
 
     def _needs_a_look(self, request: Request, hit: Hit, now: float) -> bool:
         cautions = hit.cautions
-        if cautions & UNCONFIRMED or (cautions & UNJUDGED and not self.sharing.has_cleared(request, hit, now)):
+        # Most hits are spared the calls: they have been judged, or no embedder is wanted or in use.
+        to_judge = cautions & UNJUDGED and (self.lazy.in_use or request.options.rule.may_load_embedder)
+        if cautions & UNCONFIRMED or (to_judge and not self.sharing.has_cleared(request, hit, now)):
             return True
         return cautions & RECHECK != 0 and self._rechecks.count(request.slot)
 
@@ -312,7 +314,7 @@ class Engine:
         self.meter.finished.append(
             (now, options.route.task, category, event, time.perf_counter() - started, slot, tokens)
         )
-        return Result(served, source, result_id, reason, bool(negative), envelope)  # type: ignore[arg-type]
+        return Result(served, source, result_id, reason, negative != 0, envelope)  # type: ignore[arg-type]
 
     def _note_sample(self, request: Request, hit: Hit, history: History) -> None:
         task, scope = request.options.route.task, request.scope and storable(request.scope)
