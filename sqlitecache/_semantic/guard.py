@@ -4,8 +4,6 @@ import itertools
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-import regex
-
 from .lexicon import Kind, Lexicon
 from .wording import Change, Wording, Words, is_unspaced, length, small_edit, swapped_roles
 
@@ -13,7 +11,6 @@ _COMPARED = 10  # of the closest wordings, word by word
 _ENOUGH_TO_SHOW_A_KEY_TERM = 3
 _ENOUGH_TO_SHOW_VARIETY = 8
 _MAX_SLIP = 2  # words
-_IS_CASELESS = regex.compile(r"\p{Lo}").match
 
 
 class _Usage:
@@ -74,19 +71,6 @@ def _swaps_roles(asked: Wording, known: Sequence[Wording], lexicon: Lexicon) -> 
         for other in known[:_COMPARED]
         for roles in swapped_roles(other.words, asked.words)
     )
-
-
-def echoes(asked: Wording, source: Wording, answer: Wording, others: Iterable[Wording], *, prose: bool) -> bool:
-    """Whether `answer` repeats a name, number or identifier from its `source` question that `asked` lacks.
-
-    `others` are more questions with the same answer. Where a script has no capitals, any word of prose that
-    none of them has may be a name.
-    """
-    repeated = (_lowered(source) & _lowered(answer)) - _lowered(asked)
-    private = {figure.lower() for figure in source.figures} | source.names
-    if prose and repeated:
-        private |= answer.names | set(filter(_IS_CASELESS, repeated)).difference(*(other.terms for other in others))
-    return not repeated.isdisjoint(private)
 
 
 def _lowered(wording: Wording) -> set[str]:
